@@ -22,7 +22,7 @@ from taskplane.operations.projects.launch import ProjectFlags, ProjectLauncher
 from taskplane.operations.projects.resume_policy import request_of
 from taskplane.projects.folder import ProjectFolder, find_project
 from taskplane.projects.phases.planning import RunPlanNow
-from taskplane.projects.workflow import conduct
+from taskplane.projects.workflow import next_project_event
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError, describe
 from taskplane.util.roots import WorkspaceRoot
@@ -37,7 +37,7 @@ def advance_project(batch: BatchState, paths: RunPaths, clean_room: CleanRoom) -
     never blocks on the batch lock. After a kill the handoff is repeated, which only resumes autopilot.
     """
     try:
-        return conduct(batch, paths, clean_room)
+        return next_project_event(batch, paths, clean_room)
     except RunPlanNow as handoff:
         ending = ProjectEnded(outcome=handoff.outcome)
     project, workspace = request_of(batch), Workspace(paths.workspace.root)
@@ -56,7 +56,7 @@ def advance_project(batch: BatchState, paths: RunPaths, clean_room: CleanRoom) -
         ending = ending.model_copy(update={"handed_to": run.id if run else None})
     except UserError as error:
         ending = ending.model_copy(update={"details": (f"It could not be run: {describe(error)}",)})
-    return ending.model_copy(update={"files": ProjectFolder(workspace, project.slug).present()})
+    return ending.model_copy(update={"files": ProjectFolder(workspace, project.slug).existing_outputs()})
 
 
 async def serve(workspace: Workspace, listening: socket.socket) -> None:

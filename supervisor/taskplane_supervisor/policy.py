@@ -6,7 +6,7 @@ from typing import Literal
 
 from taskplane_supervisor.autonomy import RiskTier
 from taskplane_supervisor.playbooks import PLAYBOOKS, Playbook
-from taskplane_supervisor.remedies import AGENTS_TIERS, Remedy, SupervisorRemedy
+from taskplane_supervisor.remedies import SUPERVISOR_TIERS, Remedy, SupervisorRemedy
 from taskplane_supervisor.symptoms import Symptom
 
 # Where the failure happened: before the task's worker finished, in the merge queue, or outside any task.
@@ -60,7 +60,7 @@ def recommend(incident: Incident) -> Recommendation:
 
 def from_advice(remedy: SupervisorRemedy, cause: str, *, guiding: bool) -> Recommendation:
     """Rate the supervisor agent's remedy. Whoever allowed guidance also allowed the restart after it."""
-    tier: RiskTier = "always" if guiding and remedy == "restart" else AGENTS_TIERS[remedy]
+    tier: RiskTier = "always" if guiding and remedy == "restart" else SUPERVISOR_TIERS[remedy]
     return Recommendation(remedy, tier, cause)
 
 

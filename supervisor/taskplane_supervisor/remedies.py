@@ -25,7 +25,7 @@ class RemedyText:
     risk: str = "none"
 
 
-EFFECTS: dict[Remedy, RemedyText] = {
+REMEDY_TEXTS: dict[Remedy, RemedyText] = {
     "restart": RemedyText(
         "a worker goes on from the saved work", "it may meet the same fault, and costs a call"
     ),
@@ -56,7 +56,7 @@ EFFECTS: dict[Remedy, RemedyText] = {
 }
 
 # A skipped task counts as no failure in the exit code, so only the operator may skip one.
-AGENTS_TIERS: dict[SupervisorRemedy, RiskTier] = {
+SUPERVISOR_TIERS: dict[SupervisorRemedy, RiskTier] = {
     "restart": "safe",
     "start-over": "bold",
     "skip": "operator",

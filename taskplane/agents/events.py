@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from taskplane.core.models.usage import CallFault, Usage
+from taskplane.core.models.usage import CallErrorKind, Usage
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class AgentFailure:
     """
 
     message: str
-    fault: CallFault = "other"
+    fault: CallErrorKind = "other"
     reset_at: int | None = None  # When a rate limit lifts, in milliseconds since the epoch.
 
 

@@ -8,7 +8,13 @@ from typing import Protocol
 from taskplane.checks.commands import run_check
 from taskplane.core.check_selection import Checks, with_needs
 from taskplane.core.events import Commits
-from taskplane.core.models.check_results import CheckResult, CheckResults, Judgement, by_repo, judge
+from taskplane.core.models.check_results import (
+    CheckResult,
+    CheckResults,
+    Judgement,
+    evaluate,
+    failures_by_repo,
+)
 from taskplane.settings.models.config import Config
 from taskplane.worktrees.shell import WorktreeShell
 
@@ -51,7 +57,7 @@ class CheckJob:
         baseline = self.baseline
         if baseline is None:
             baseline = self._check_base(location, results, {} if cache is None else cache)
-        return CheckJobResult(results, judge(results, baseline, strict=self.config.is_strict))
+        return CheckJobResult(results, evaluate(results, baseline, strict=self.config.is_strict))
 
     def _check_repo(self, location: CheckLocation, repo: str) -> list[CheckResult]:
         """Run the checks, and rerun them after a new failure. What fails only in earlier rounds is flaky."""
@@ -75,7 +81,7 @@ class CheckJob:
         return results
 
     def _assess(self, result: CheckResult) -> Judgement:
-        return judge([result], self.baseline or (), strict=False)
+        return evaluate([result], self.baseline or (), strict=False)
 
     def _with_base_status(self, location: CheckLocation, result: CheckResult) -> CheckResult:
         """If a command no longer starts, try it on the base too, since the machine itself may be broken."""
@@ -90,7 +96,7 @@ class CheckJob:
     ) -> CheckResults:
         """Return the results on the base, for only those repositories that have failures."""
         baseline = list[CheckResult]()
-        for repo, failed in by_repo(results).items():
+        for repo, failed in failures_by_repo(results).items():
             if failed and self.base:
                 commits = (self.base[needed] for needed in with_needs(self.config, [repo]))
                 key = (repo, *self.checks[repo], *commits)

@@ -52,7 +52,7 @@ def check_needs(config: Config, layout: RepoLayout) -> None:
         )
 
 
-def as_used(config: Config, layout: RepoLayout, worked_in: Collection[str]) -> Config:
+def config_in_use(config: Config, layout: RepoLayout, worked_in: Collection[str]) -> Config:
     """If the task folders' repository has no code in use, drop the commands that it only inherits."""
     if layout.repo in with_needs(config, worked_in):
         return config
@@ -93,5 +93,5 @@ def check_digest(config: Config, repo: str) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
-def unchecked(config: Config, repos: Iterable[str]) -> list[str]:
+def unchecked_repos(config: Config, repos: Iterable[str]) -> list[str]:
     return [repo for repo in repos if not config.checks_in(repo)]

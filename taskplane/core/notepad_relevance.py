@@ -42,7 +42,7 @@ def relevant_entries(
 
     ranked: dict[str, NotepadEntry] = {}  # Duplicates are shown once.
     for entry in sorted(entries, key=relevance, reverse=True):
-        ranked.setdefault(entry.words.casefold(), entry)
+        ranked.setdefault(entry.one_line.casefold(), entry)
     chosen = []
     for entry in ranked.values():
         if (size := len(entry.line) + 1) <= most:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 BRANCH_PREFIXES = ("orch", "task", "saved")
-REQUEST_PREFIX = "pr/"
+PULL_REQUEST_PREFIX = "pr/"
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class RefNames:
     def saved_branch(self, task_id: str) -> str:
         return f"saved/{self.operator}-{task_id}-{self.batch_id}"
 
-    def request_branch(self, task_id: str) -> str:
-        return f"{REQUEST_PREFIX}{self.operator}-{task_id}-{self.batch_id}"
+    def pull_request_branch(self, task_id: str) -> str:
+        return f"{PULL_REQUEST_PREFIX}{self.operator}-{task_id}-{self.batch_id}"
 
     def strays(self, lane: int) -> str:
         """The branch for work that was found in a lane and belongs to no attempt."""

@@ -1,21 +1,13 @@
 """Validating the operator's requests against the state. A refused request raises `UserError`."""
 
-import re
-from collections.abc import Collection
-from typing import TypeVar
-
 from taskplane.core import events as e
+from taskplane.core.answer_parsing import check_message_length, find_question, parse_answer
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import RETRIABLE, OperatorMergeState, WorkItem
 from taskplane.util.errors import UserError
 from taskplane.util.text import listed, suggestion
 
 _SEE_STATUS = "see `taskplane orch-status`"
-MAX_MESSAGE_LENGTH = 4096
-_AGREEMENT = ("y", "yes", "ok")
-
-AnswerEvent = e.QuestionAnswered | e.OperatorAnswered
-Choice = TypeVar("Choice", bound=str)
 
 
 def find_task(batch: BatchState, name: str) -> WorkItem:
@@ -26,76 +18,7 @@ def find_task(batch: BatchState, name: str) -> WorkItem:
     raise UserError(f"batch {batch.id} has no task {name}{guess}", hint=_SEE_STATUS)
 
 
-def find_question(batch: BatchState, name: str) -> e.QuestionAsked | e.OperatorAsked:
-    """Find an open question by its ID, its number or its task's ID."""
-    of_project = batch.project.question if batch.project else None
-    if of_project and name.upper() == of_project.id:
-        return of_project
-    ids = []
-    for id, question in batch.recovery.questions.items():
-        if name.upper() in (id, id.removeprefix("Q"), (question.task_id or id).upper()):
-            return question
-        ids.append(f"{id} about {question.task_id}" if question.task_id else id)
-    if of_project:
-        ids.append(of_project.id)
-    hint = f"answer one of: {listed(ids)}" if ids else "none is open; see `taskplane orch-status`"
-    raise UserError(f"no open question is called {name}", hint=hint)
-
-
-def answer_to(question: e.QuestionAsked | e.OperatorAsked, choice: str, text: str) -> AnswerEvent:
-    """Turn what the operator typed into the event that answers the question."""
-    if isinstance(question, e.QuestionAsked):
-        return _parse_remedy(question, choice, text)
-    return _parse_reply(question, choice, text)
-
-
-def _parse_remedy(question: e.QuestionAsked, choice: str, text: str) -> e.QuestionAnswered:
-    is_answer = question.symptom == "question" and "restart" in question.options
-    if is_answer and (choice.isdigit() or not _find_option(question.options, choice)):
-        check_length(f"{choice} {text}")
-        choice, text = "restart", f"{choice} {text}".strip()
-    return e.QuestionAnswered(
-        id=question.id, choice=_require_option(question.id, question.options, choice), text=text
-    )
-
-
-def _parse_reply(question: e.OperatorAsked, choice: str, text: str) -> e.OperatorAnswered:
-    is_open = question.wordy == "answer"  # To such a question, `yes` is the answer itself.
-    agrees = not choice or (choice.lower() in _AGREEMENT and not is_open)
-    if question.has_default and agrees and not text:
-        choice = next(iter(question.options))
-    # Where a text is expected, `2` or `ready to ship` is text. An option's name counts only if typed alone.
-    is_option = choice.lower() == question.wordy or (choice.lower() in question.options and not text)
-    is_sentence = question.has_default and len(f"{choice} {text}".split()) > 1
-    if question.wordy and (is_open or is_sentence) and not is_option:
-        choice, text = question.wordy, f"{choice} {text}".strip()
-    if question.has_default and question.wordy and not _find_option(question.options, choice):
-        raise UserError(
-            f"`{choice}` is no choice", hint="say `accept`, or say in a sentence what should change"
-        )
-    choice = _require_option(question.id, question.options, choice)
-    if choice == question.wordy and not text:
-        hint = f'run `taskplane orch-answer {question.id} {choice} "YOUR WORDS"`'
-        raise UserError(f"`{choice}` needs words after it", hint=hint)
-    return e.OperatorAnswered(id=question.id, choice=choice, text=text)
-
-
-def _find_option(options: Collection[Choice], name: str) -> Choice | None:
-    """Find an option by its name, or by its number in the list."""
-    typed = re.sub(r"[\s_]+", "-", name.strip().lower())
-    return next((option for number, option in enumerate(options, 1) if typed in (option, str(number))), None)
-
-
-def _require_option(id: str, options: Collection[Choice], name: str) -> Choice:
-    if option := _find_option(options, name):
-        return option
-    raise UserError(
-        f"{id} has no choice {name}",
-        hint=f"run `taskplane orch-answer {id} CHOICE [TEXT]` with: {', '.join(options)}",
-    )
-
-
-def check_room_for_next(previous: BatchState, engine_pid: int | None) -> None:
+def check_previous_finished(previous: BatchState, engine_pid: int | None) -> None:
     """Raise if the previous batch keeps a new one from starting."""
     if previous.is_unfinished and not previous.stopped_at_start:
         engine = f"; process {engine_pid} runs it" if engine_pid else ""
@@ -106,7 +29,7 @@ def check_room_for_next(previous: BatchState, engine_pid: int | None) -> None:
         )
 
 
-def check_for_earlier(batch: BatchState, request: e.Event, latest_id: str) -> None:
+def check_old_batch(batch: BatchState, request: e.Event, latest_id: str) -> None:
     """Once another batch has started, the work of this one can only be delivered or rejected."""
     if isinstance(request, e.TaskRetried | e.TaskSkipped) and request.task_id in batch.operator_merges:
         return
@@ -135,9 +58,9 @@ def check_request(batch: BatchState, event: e.Event) -> None:
             _check_addition(batch, event)
         case e.TaskRejected():
             _check_operator_merge(batch, event)
-            if set(event.removals) != set(to_take_off(batch, find_task(batch, event.task_id))):
+            if set(event.removals) != set(tasks_to_revert(batch, find_task(batch, event.task_id))):
                 raise _outdated_error()
-            check_length(event.reason)
+            check_message_length(event.reason)
         case e.SyncRequested():
             _check_operator_merge(batch, event)
             _check_not_under_way(batch, event)
@@ -148,9 +71,9 @@ def check_request(batch: BatchState, event: e.Event) -> None:
         case e.WorkersSteered():
             _check_message(batch, event)
         case e.QuestionAnswered() | e.OperatorAnswered():
-            answer_to(find_question(batch, event.id), event.choice, event.text)
+            parse_answer(find_question(batch, event.id), event.choice, event.text)
             if event.text:
-                check_length(event.text)
+                check_message_length(event.text)
 
 
 def _check_not_integrated(batch: BatchState) -> None:
@@ -182,7 +105,7 @@ def check_none_rejected(batch: BatchState) -> None:
     )
 
 
-def to_take_off(batch: BatchState, item: WorkItem) -> list[str]:
+def tasks_to_revert(batch: BatchState, item: WorkItem) -> list[str]:
     """Return the task and its landed dependents, or raise if the task cannot be rejected."""
     id = item.id
     if id not in batch.tasks:
@@ -254,16 +177,8 @@ def _check_retry(batch: BatchState, item: WorkItem, *, fresh: bool) -> None:
         )
 
 
-def check_length(text: str) -> None:
-    if not 0 < len(text.strip()) <= MAX_MESSAGE_LENGTH:
-        raise UserError(
-            f"a message must have 1 to {MAX_MESSAGE_LENGTH} characters",
-            hint="for more, name a file that the worker can read",
-        )
-
-
 def _check_message(batch: BatchState, event: e.WorkersSteered) -> None:
-    check_length(event.text)
+    check_message_length(event.text)
     if not event.task_ids:
         raise UserError("no task has work left", hint=_SEE_STATUS)
     for id in event.task_ids:

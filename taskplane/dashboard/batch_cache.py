@@ -13,7 +13,7 @@ from taskplane.journal.store import Journal
 from taskplane.operations.runs import Reach, RunIndex, RunReader
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
-from taskplane.views.children import as_on_disk
+from taskplane.views.children import check_worktree
 from taskplane.views.status import BatchStatus
 
 _MAX_BATCHES = 4
@@ -55,7 +55,7 @@ class CachedBatch:
 
     def _has_lost_a_worktree(self) -> bool:
         root, project = self.run.workspace.root, self.status.project
-        return bool(project and any(as_on_disk(child, root) != child for child in project.children))
+        return bool(project and any(check_worktree(child, root) != child for child in project.children))
 
     def snapshot(self, planning: BatchStatus | None) -> Snapshot:
         """Return what the page shows. `planning` is the status of a concurrent planning run, if any."""

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Literal
 
 from taskplane.core import events as e
-from taskplane.core.request_validation import check_changeable, check_request, to_take_off
+from taskplane.core.request_validation import check_changeable, check_request, tasks_to_revert
 from taskplane.core.state.batch import BatchState
 from taskplane.operations.caller import Caller, file_errors_as_user_errors
 from taskplane.operations.control import pause_run, resume_run
@@ -92,7 +92,7 @@ def task_buttons(batch: BatchState, id: str, reach: Reach) -> list[Button]:
     allowed = [button for button, request in requests.items() if _is_allowed(batch, request)]
     with suppress(UserError):
         check_changeable(batch)
-        to_take_off(batch, state)
+        tasks_to_revert(batch, state)
         allowed.append("reject")
     return [button for button in allowed if applies_to_run(batch, reach, button, id)]
 

@@ -12,7 +12,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from taskplane.core.crossrepo.spec import CONTRACTS
 from taskplane.core.projects.request import PROJECTS
-from taskplane.dashboard.patches import Preview, file_preview, preview
+from taskplane.dashboard.previews import Preview, file_preview, preview
 from taskplane.journal.store import Journal
 from taskplane.projects.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, SUMMARY, VALIDATION
 from taskplane.settings.workspace.layout import Workspace

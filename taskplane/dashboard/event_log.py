@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from taskplane.core import events as e
 from taskplane.dashboard.documents import Json
-from taskplane.views.narration import event_words
+from taskplane.views.narration import describe_event
 
 
 def event_log(events: Sequence[e.Event], detail: str, task_id: str, search: str, limit: int) -> Json:
@@ -15,7 +15,7 @@ def event_log(events: Sequence[e.Event], detail: str, task_id: str, search: str,
         is_about_task = not task_id or task_id in (about, *getattr(event, "task_ids", ()))
         if not is_about_task or (detail == "decisions" and not by):
             continue
-        text = event_words(event, minor=bool(by) or detail == "everything")
+        text = describe_event(event, minor=bool(by) or detail == "everything")
         if text and search.lower() in text.lower():
             if len(entries) == limit:
                 return {"entries": entries, "hasMore": True}

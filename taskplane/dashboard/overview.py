@@ -10,13 +10,12 @@ from taskplane.dashboard.buttons import applies_to_run, batch_buttons, task_butt
 from taskplane.dashboard.documents import Json, document_of
 from taskplane.operations.runs import Reach, RunReader
 from taskplane.util.model import Model
-from taskplane.views.next_steps import NextStep, awaits_integration, engine_died, needs, review_step
-from taskplane.views.project_result import project_result
+from taskplane.views.next_steps import NextStep, awaits_integration, engine_died, operator_needs, review_step
+from taskplane.views.project_status import project_result
 from taskplane.views.questions import QuestionStatus
-from taskplane.views.repo_status import repo_of
 from taskplane.views.spending import CallStatus, Spending
 from taskplane.views.status import BatchStatus
-from taskplane.views.task_status import TaskStatus, Wait
+from taskplane.views.task_status import TaskStatus, Wait, repo_of
 
 _MAX_NEEDS = 20
 _ITEM_LISTS = {"tasks", "consultations", "errands"}
@@ -48,7 +47,7 @@ class Row(Model):
 
 def task_rows(batch: BatchState, status: BatchStatus) -> dict[str, Row]:
     found: dict[str, Row] = {}
-    for task in status.everything:
+    for task in status.all_items:
         item = batch.work_item(task.task_id)
         wave = item.wave if isinstance(item, TaskState) else len(batch.waves)
         # A follow-up shares the wave of the task before it, and is drawn after that.
@@ -80,7 +79,7 @@ def batch_header(run: RunReader, status: BatchStatus, reach: Reach, beside: list
     result, is_open = project_result(batch), reach != "past"
     asked_ids = {asked.task_id for asked in status.questions} - {None}
     # Questions are left out of the needs, as the page shows them separately with their choices.
-    unasked = needs(status.model_copy(update={"questions": []})) if is_open else []
+    unasked = operator_needs(status.model_copy(update={"questions": []})) if is_open else []
     wanted = [need for need in unasked if need.task_id not in asked_ids]
     answerable = [asked for asked in status.questions if applies_to_run(batch, reach, "answer", asked.id)]
     return status.model_dump(exclude=_LONG_LISTS) | {
@@ -97,7 +96,7 @@ def batch_header(run: RunReader, status: BatchStatus, reach: Reach, beside: list
         "needs": beside + [_need(batch, need, reach) for need in wanted[:_MAX_NEEDS]],
         "canIntegrate": is_open
         and awaits_integration(status)
-        and run.layout.has_branch(status.orch_branch)
+        and run.paths.has_branch(status.orch_branch)
         and not find_merged_batch(run.workspace, batch),
         "review": review_step(status),
         "buttons": batch_buttons(batch, status, reach),
@@ -106,7 +105,7 @@ def batch_header(run: RunReader, status: BatchStatus, reach: Reach, beside: list
 
 def planning_needs(planning: BatchStatus | None) -> list[Json]:
     """Return a planning run's need for the concurrent run's page, which would otherwise show none."""
-    if not (planning and planning.project and (found := needs(planning))):
+    if not (planning and planning.project and (found := operator_needs(planning))):
         return []
     what = f"The planning of {planning.project.slug} waits for you"
     return [{"what": what, "how": found[0].what, "buttons": [], "runId": planning.batch_id}]

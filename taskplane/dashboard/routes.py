@@ -27,7 +27,7 @@ from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE
 from taskplane.util.clock import now
 from taskplane.util.errors import UserError, describe
 from taskplane.util.text import printable
-from taskplane.views.history import history
+from taskplane.views.history import batch_history
 from taskplane.views.status import IDLE
 
 _STATIC = Path(__file__).with_name("static")
@@ -76,7 +76,7 @@ class Routes:
 
     def _history(self, request: Request) -> Response:
         with Journal.open(self._workspace.journal) as journal:
-            records = history(journal, partial(engine_pid, self._workspace), _limit(request))
+            records = batch_history(journal, partial(engine_pid, self._workspace), _limit(request))
             has_more = len(journal.run_ids()) > len(records)
         return _with_etag(
             request, {"batches": [batch.model_dump() for batch in records], "hasMore": has_more}

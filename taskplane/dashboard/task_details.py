@@ -15,7 +15,7 @@ from taskplane.core.state.work_item import ConsultationState, MergeItem, MergePr
 from taskplane.dashboard.batch_cache import CachedBatch, NotFound
 from taskplane.dashboard.buttons import task_buttons
 from taskplane.dashboard.documents import Json, document, outline_document
-from taskplane.dashboard.patches import MAX_PATCH_BYTES, Preview, by_file, file_preview, preview
+from taskplane.dashboard.previews import MAX_PATCH_BYTES, Preview, file_preview, preview, split_patch
 from taskplane.git.diffs import file_at, patch_between, patch_of_worktree
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.util.errors import UserError
@@ -32,11 +32,11 @@ class TaskDetails:
         batch = cached.run.batch
         if task_id not in batch.work_items:
             raise NotFound(f"batch {batch.id} has no such task")
-        self._id, self._state, self._paths = task_id, deepcopy(batch.work_item(task_id)), cached.run.layout
+        self._id, self._state, self._paths = task_id, deepcopy(batch.work_item(task_id)), cached.run.paths
         self._origins = batch.start.origins
         self._tips = batch.bases | batch.tips
         self._home = self._paths.placement.repo
-        self._status = next(task for task in cached.status.everything if task.task_id == task_id)
+        self._status = next(task for task in cached.status.all_items if task.task_id == task_id)
         self._folder = self._paths.placement.from_repo(self._status.task_folder)
         self._merge = self._state.merge if isinstance(self._state, MergeItem) else MergeProgress()
         self._buttons = task_buttons(batch, task_id, cached.reach)
@@ -77,7 +77,7 @@ class TaskDetails:
         landing = self._merge.stacked if self._state.stage == "succeeded" else None
         for repo in self._paths.placement.with_task_repo(self._state.subject.repos):
             try:
-                patch = by_file(self._patch(repo, lane.get(repo), landing))
+                patch = split_patch(self._patch(repo, lane.get(repo), landing))
             except (UserError, OSError) as error:
                 patches.append({"repo": shown_id(repo), "problem": str(error)})
             else:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from taskplane.git.command import git
 from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
-from taskplane.merge_queue.stacking import SYNC_TRAILER, TASK_TRAILER, with_reverts
+from taskplane.merge_queue.stacking import SYNC_TRAILER, TASK_TRAILER, commits_with_revert_state
 from taskplane.settings.models.config import Config
 from taskplane.tasks.authoring.github_issues import disarm_github_keywords
 from taskplane.tasks.parse.markdown import one_line
@@ -53,7 +53,7 @@ class CannotExtract(UserError):
 def changes_between(repository: Repository, start: str, tip: str) -> list[TaskChange]:
     """List the changes, oldest first. Only git knows of reverts and of the operator's commits."""
     changes = []
-    for commit, message, is_reverted in with_reverts(repository, f"{start}..{tip}"):
+    for commit, message, is_reverted in commits_with_revert_state(repository, f"{start}..{tip}"):
         if _trailer_values(SYNC_TRAILER, message):  # A sync brings the base's work, not the batch's.
             continue
         task_id = next(iter(_trailer_values(TASK_TRAILER, message)), None)

@@ -7,7 +7,14 @@ from functools import cached_property
 
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.checks.job import CheckJob, CheckJobResult
-from taskplane.core.check_selection import Checks, as_used, check_needs, checks_for, unchecked, with_needs
+from taskplane.core.check_selection import (
+    Checks,
+    check_needs,
+    checks_for,
+    config_in_use,
+    unchecked_repos,
+    with_needs,
+)
 from taskplane.core.models.check_results import CheckResults, Judgement, failures, repos_of
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.integrate.repo_integration import RepoMerge
@@ -54,10 +61,10 @@ class DeliveryChecks:
         repo_layout, batch = self.paths.placement, self.batch
         causes = {repo: cause for repo, merge in merges.items() if (cause := self._why_to_check(merge))}
         worked_in = {*batch.worked_in, *(causes.keys() - {repo_layout.repo})} if batch else merges.keys()
-        config = as_used(self.config, repo_layout, worked_in)
+        config = config_in_use(self.config, repo_layout, worked_in)
         known = [result for result in self._queue_results if result.repo not in causes]
         without_results = (repo for repo in merges if repo in worked_in and repo not in repos_of(known))
-        without_checks = unchecked(config, without_results)
+        without_checks = unchecked_repos(config, without_results)
         reasons = [f"no check is set{in_repo(listed(without_checks))}"] if without_checks else []
         if config.requires_checks and not causes.keys().isdisjoint(without_checks):
             message = f"{reasons[0]}, and verification.requireChecks is on; nothing was changed"

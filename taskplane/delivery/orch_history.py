@@ -85,7 +85,7 @@ class LandedTask:
 
     @property
     def branch(self) -> str:
-        return self.history.batch.names.request_branch(self.id)
+        return self.history.batch.names.pull_request_branch(self.id)
 
     @property
     def folder(self) -> str:

@@ -18,7 +18,7 @@ from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.discovery import TaskFolder, relative_folder
 from taskplane.tasks.task import natural_key
 from taskplane.util.text import listed
-from taskplane.views.next_steps import way_to_pull
+from taskplane.views.next_steps import pull_hint
 from taskplane.worktrees.run_paths import present_repositories
 
 
@@ -33,7 +33,7 @@ class WaitingWork:
     def next_step(self) -> str:
         if not self.merged:
             return f"`taskplane orch-integrate {self.branch}`"
-        return self.merged.merge if self.merged.is_pulled else way_to_pull(self.merged)
+        return self.merged.merge if self.merged.is_pulled else pull_hint(self.merged)
 
     def json(self, ids: Sequence[str]) -> dict[str, object]:
         merged = self.merged.model_dump() if self.merged else None

@@ -34,7 +34,7 @@ def holder_name(workspace: Workspace) -> str:
     return text_if_any(workspace.batch_lock)
 
 
-def own_name(workspace: Workspace) -> str | None:
+def own_holder_name(workspace: Workspace) -> str | None:
     """Return the holder's name if this thread holds the lock, and otherwise None."""
     return _held.names.get(workspace.batch_lock)
 
@@ -42,7 +42,7 @@ def own_name(workspace: Workspace) -> str | None:
 @contextmanager
 def batch_lock(workspace: Workspace, activity: str, notify: Callable[[str], None]) -> Iterator[None]:
     """Wait for the lock, and tell `notify` who has it. Before a project's first run, nothing needs it."""
-    if own_name(workspace) is not None or not workspace.runtime.is_dir():
+    if own_holder_name(workspace) is not None or not workspace.runtime.is_dir():
         yield
         return
     quiet_until, told = awake() + _QUIET_SECONDS, False

@@ -12,7 +12,9 @@ from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo
 
 
-def config_news(workspace: Workspace, batch: BatchState, *, deliberate: bool = False) -> e.Event | None:
+def config_change_event(
+    workspace: Workspace, batch: BatchState, *, deliberate: bool = False
+) -> e.Event | None:
     """Return the event that applies or refuses the config as it is now, or None if nothing has changed.
 
     Only a `deliberate` reload gives up a check or a budget, since a typo or a switch of branches can remove

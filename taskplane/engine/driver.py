@@ -18,7 +18,7 @@ from taskplane.engine.log import log
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now, sleeps
-from taskplane.views.status_cache import StatusCache
+from taskplane.views.status import StatusCache
 from taskplane.worktrees.run_paths import RunPaths
 
 _CLOCK_POLL_SECONDS = 0.5  # One long wait would not count a suspension, and so would end late.

@@ -14,7 +14,7 @@ from taskplane.checks.clean_room import CleanRoom
 from taskplane.checks.job import CheckJob
 from taskplane.core import actions as a
 from taskplane.core import events as e
-from taskplane.core.models.check_results import judge
+from taskplane.core.models.check_results import evaluate
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.integrate.integration import Integration
 from taskplane.engine.attempts import AttemptRunner, Feed
@@ -139,7 +139,7 @@ class Effects:
         for commits in action.trials:
             job = CheckJob(dict(commits), dict(action.checks), action.config, baseline=action.baseline)
             results = job.run(self._clean_room).results
-            if not judge(results, action.baseline, strict=False).lands:
+            if not evaluate(results, action.baseline, strict=False).lands:
                 break
         return e.OldTestsChecked(task_id=action.task_id, commits=dict(action.commits), results=results)
 

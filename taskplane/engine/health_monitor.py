@@ -8,7 +8,7 @@ from anyio import to_thread
 
 from taskplane.core import events as e
 from taskplane.core.state.batch import BatchState
-from taskplane.engine.config_reload import config_news
+from taskplane.engine.config_reload import config_change_event
 from taskplane.engine.log import log
 from taskplane.settings.files.sources import all_sources
 from taskplane.util.errors import UserError, describe
@@ -38,7 +38,7 @@ class HealthMonitor:
         if (stamps := self._read_config_stamps()) != self._config_stamps:
             self._config_stamps = stamps
             workspace, snapshot = self._paths.workspace, self._batch.snapshot()
-            if event := await to_thread.run_sync(config_news, workspace, snapshot):
+            if event := await to_thread.run_sync(config_change_event, workspace, snapshot):
                 self._feed(event)
 
     def disk_trouble(self) -> e.TroubleSeen | None:

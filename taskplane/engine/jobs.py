@@ -25,7 +25,7 @@ from taskplane.merge_queue.branches import Branches
 from taskplane.merge_queue.stacking import Stacker
 from taskplane.runner import job as jobs
 from taskplane.runner.job import Job
-from taskplane.runner.roles.worker.extensions import extension_seat
+from taskplane.runner.roles.worker.extensions import extension_assignment_key
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
 from taskplane.worktrees.run_paths import RunPaths
@@ -163,7 +163,7 @@ class JobBuilder:
             for name, extension in self._config.extensions_at("post-test").items():
                 if extension.role:
                     with suppress(UserError):  # The runner reports an extension that has no agent.
-                        seats[extension_seat(name)] = selector.assign_extension(extension.role)
+                        seats[extension_assignment_key(name)] = selector.assign_extension(extension.role)
         return seats
 
 

@@ -38,7 +38,7 @@ def check_repository(workspace: Workspace, repo_id: str) -> str:
         for id, other in members.items():  # Two worktrees would share the batch's branch.
             if other is not member and common_git_folder(other.root) == common_git_folder(member.root):
                 raise UserError(f"it and {id} are worktrees of one repository", hint="list only one of them")
-        if (branch := absent_default_branch(member)) and not Repository(member.root).current_branch():
+        if (branch := missing_default_branch(member)) and not Repository(member.root).current_branch():
             raise UserError(
                 f"its HEAD is detached, and it has no branch {branch}, its default_branch",
                 hint=f"check a branch out, or correct {workspace.file}",
@@ -48,7 +48,7 @@ def check_repository(workspace: Workspace, repo_id: str) -> str:
         raise UserError(f"repository {repo_id} ({member.listed_at}): {error}", hint=error.hint) from None
 
 
-def absent_default_branch(member: WorkspaceRepo) -> str | None:
+def missing_default_branch(member: WorkspaceRepo) -> str | None:
     branch = member.default_branch
     return branch if branch and not Repository(member.root).branch_tip(branch) else None
 

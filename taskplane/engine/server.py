@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from taskplane.core.actions import Integrate
 from taskplane.core.events import BatchStarted, RunStarted
-from taskplane.core.request_validation import check_for_earlier, check_request, check_room_for_next
+from taskplane.core.request_validation import check_old_batch, check_previous_finished, check_request
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine.batch_lock import held_as, holder_name
 from taskplane.engine.driver import BatchDriver
@@ -22,7 +22,7 @@ from taskplane.journal.store import Journal
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.files import replace_text, try_lock
-from taskplane.views.typescript_state import foreign_state
+from taskplane.views.typescript_state import read_typescript_state
 
 _STATE_FILE_SECONDS = 0.14  # Including the write, the file trails the journal by less than 0.2 s.
 _PAUSE_PER_WRITE = 3  # For thousands of tasks the file trails further, or writing it would dominate.
@@ -70,7 +70,7 @@ class Engine:
             if not self._accept_unless_locked(EngineRequest.model_validate_json(line)):
                 error = f"{holder_name(self._workspace) or 'another command'} is using the batch"
                 return EngineReply(error=error, hint="try again when it has finished", needs_lock=True)
-            for id in self._journal.restless_ids():  # Otherwise those runs would stall under a live engine.
+            for id in self._journal.active_run_ids():  # Otherwise those runs would stall under a live engine.
                 self._driver(id).feed()
         except ValidationError:
             return EngineReply(error="the engine is of another version", hint="let it finish, then try again")
@@ -103,14 +103,14 @@ class Engine:
         first, ids = request.events[0], self._journal.batch_ids()
         if isinstance(first, RunStarted):
             if ids and isinstance(first, BatchStarted):
-                check_room_for_next(self._driver(ids[-1]).batch, os.getpid())
+                check_previous_finished(self._driver(ids[-1]).batch, os.getpid())
             if request.batch_id in self._journal.run_ids():
                 raise UserError(f"batch {request.batch_id} has already run", hint="run the command again")
             self._journal.append(request.batch_id, [first])
             return
         driver = self._driver(request.batch_id)
         if request.batch_id in ids[:-1]:
-            check_for_earlier(driver.batch, request.events[-1], ids[-1])
+            check_old_batch(driver.batch, request.events[-1], ids[-1])
         for event in request.events:
             check_request(driver.batch, event)
         driver.feed(*request.events)
@@ -127,7 +127,7 @@ class Engine:
         self._changed.set()
 
     def _write_state_file(self, pid: int | None) -> None:
-        if self._may_be_foreign and foreign_state(self._workspace):
+        if self._may_be_foreign and read_typescript_state(self._workspace):
             return
         self._may_be_foreign = False
         if ids := self._journal.batch_ids():  # Scripts expect a batch there, never a planning run.

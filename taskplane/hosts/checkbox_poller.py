@@ -34,7 +34,7 @@ class CheckboxPoller:
         if self._last_read == (text, is_done):
             return None
         job = self._job
-        self._last_read, self._next_read = (text, is_done), awake() + job.news_seconds
+        self._last_read, self._next_read = (text, is_done), awake() + job.progress_interval
         progress = read_progress(text, job.task.steps)
         step = next(iter(progress.unfinished), None)
         count = BoxesCounted(

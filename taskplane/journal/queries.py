@@ -12,16 +12,16 @@ WORKER = "worker"
 
 def notepad_entries(journal: Journal, runs: Iterable[str]) -> list[NotepadEntry]:
     """Return the entries of these runs, oldest first."""
-    entries = (entry_of(run, note) for run in runs for note in journal.notes(run))
+    entries = (notepad_entry_of(run, note) for run in runs for note in journal.notes(run))
     return sorted(entries, key=lambda entry: entry.time)
 
 
-def sharing_notepad(journal: Journal, run: str) -> list[str]:
+def runs_sharing_notepad(journal: Journal, run: str) -> list[str]:
     """Return the runs that share this run's notepad. All runs of a project share one."""
     return journal.project_ids(slug) if (slug := journal.project_of(run)) else [run]
 
 
-def entry_of(run: str, note: NoteAdded | NoteReported) -> NotepadEntry:
+def notepad_entry_of(run: str, note: NoteAdded | NoteReported) -> NotepadEntry:
     by = note.by if isinstance(note, NoteAdded) else WORKER
     return NotepadEntry(
         batch_id=run, time=note.time, kind=note.kind, text=note.text, by=by, task_id=note.task_id

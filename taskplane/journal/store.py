@@ -185,7 +185,7 @@ class Journal:
         planning_runs = [id for id in reversed(self.run_ids()) if id not in batches]
         return batches[-1:] + planning_runs[:_MAX_PLANNING_RUNS]
 
-    def restless_ids(self) -> list[str]:
+    def active_run_ids(self) -> list[str]:
         """Return the runs that are not idle, and so need an engine."""
         return [id for id in self.run_ids() if not self._is_idle(id)]
 

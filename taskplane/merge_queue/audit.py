@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from taskplane.core import events as e
 from taskplane.core.state.batch import BatchState
 from taskplane.git.locks import STALE_SECONDS, lock_age
-from taskplane.merge_queue.stacking import TASK_TRAILER, with_reverts
+from taskplane.merge_queue.stacking import TASK_TRAILER, commits_with_revert_state
 from taskplane.tasks.task import DONE_FILE, Task
 from taskplane.util.roots import in_repo
 from taskplane.worktrees.run_paths import RunPaths
@@ -113,7 +113,9 @@ class BranchAudit:
         is_live: dict[str, bool] = {}
         if tip == self._batch.start.origins[repo].staged_commit:
             return is_live  # Git is not asked, so an idle repository may be missing.
-        for _, message, is_reverted in with_reverts(self._repositories[repo], self._history(repo, tip)):
+        for _, message, is_reverted in commits_with_revert_state(
+            self._repositories[repo], self._history(repo, tip)
+        ):
             for id in _TRAILER.findall(message):
                 is_live.setdefault(id, not is_reverted)
         return is_live

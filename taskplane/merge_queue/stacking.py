@@ -10,7 +10,7 @@ from taskplane.core import events as e
 from taskplane.core.actions import QueuedWork
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
-from taskplane.merge_queue.suite_edits import candidate_of
+from taskplane.merge_queue.suite_edits import build_candidate
 from taskplane.runner.guards.rejected_lines import find_leftovers, with_leftovers
 from taskplane.settings.models.config import Config
 from taskplane.tasks.task import Task
@@ -23,7 +23,7 @@ TASK_TRAILER, SYNC_TRAILER, REJECTED_TRAILER = "Taskplane-Task", "Taskplane-Sync
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
 
 
-def with_reverts(repository: Repository, history: str) -> Iterator[tuple[str, str, bool]]:
+def commits_with_revert_state(repository: Repository, history: str) -> Iterator[tuple[str, str, bool]]:
     """Yield each commit, its message, and whether it is still reverted, newest first."""
     undone: set[str] = set()
     for commit, message in repository.messages(history).items():
@@ -93,7 +93,7 @@ class Stacker:
     def _candidate(self, queued: QueuedWork, onto: e.Commits, commits: e.Commits) -> e.MergeCandidate:
         if not isinstance(queued.source, Task):  # The operator's own edits to tests need no review.
             return e.MergeCandidate(task_id=queued.id, commits=commits)
-        return candidate_of(self._paths, self._config, queued.source, onto, commits, queued.approved_edits)
+        return build_candidate(self._paths, self._config, queued.source, onto, commits, queued.approved_edits)
 
     def _withdrawn_ancestors(
         self, queued: QueuedWork, onto: e.Commits, withdrawn: Mapping[str, e.Commits]

@@ -20,7 +20,7 @@ from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import RunPaths
 
 
-def locate(workspace: Workspace) -> tuple[Repository, RepoLayout]:
+def locate_tasks_repo(workspace: Workspace) -> tuple[Repository, RepoLayout]:
     """Return the repository that holds the task folders, and where the project lies in it."""
     roots, repo = workspace.repositories(), workspace.tasks_repo
     is_inside = workspace.root.is_relative_to(roots[repo])
@@ -54,7 +54,7 @@ def stage_tasks(
     workspace: Workspace, tasks: Sequence[Task], origin: RepoOrigin, *, sign: bool
 ) -> tuple[RepoOrigin, RepoLayout]:
     """Commit the tasks' folders and the CONTEXT.md of their areas on top of the origin's base."""
-    repository, layout = locate(workspace)
+    repository, layout = locate_tasks_repo(workspace)
     areas, commit = {posixpath.dirname(layout.folder_of(task)) for task in tasks}, origin.base_commit
     candidates = (posixpath.join(area, CONTEXT_FILE) for area in areas)
     contexts = [path for path in candidates if (repository.root / path).is_file()]
@@ -70,7 +70,7 @@ def stage_folders(
     workspace: Workspace, tasks: Sequence[Task], base: str, files: Sequence[str] = (), *, sign: bool
 ) -> tuple[str, tuple[str, ...]]:
     """Return a commit with the tasks' folders, which no ref has yet, and the IDs of the git-ignored tasks."""
-    repository, layout = locate(workspace)
+    repository, layout = locate_tasks_repo(workspace)
     folders = {task.id: layout.folder_of(task) for task in tasks}
     for folder in folders.values():
         if (path := repository.root / folder).resolve() != path:  # A lane would edit files outside itself.
@@ -97,7 +97,7 @@ def _changed_there(repository: Repository, commit: str) -> set[str]:
 
 def find_revision(workspace: Workspace, batch: BatchState, state: TaskState) -> TaskRevision | None:
     """Reread a task if the operator has edited its folder. The task keeps its dependencies."""
-    repository, layout = locate(workspace)
+    repository, layout = locate_tasks_repo(workspace)
     folder, earlier = layout.folder_of(state.task), state.handoff.revision
     if not (prompt := repository.root / folder / PROMPT_FILE).is_file():
         return None

@@ -31,7 +31,7 @@ class _RiskyEdit:
     may_be_source: bool = False  # Undoing it may also undo the very change that breaks a test.
 
 
-def candidate_of(
+def build_candidate(
     paths: RunPaths,
     config: Config,
     task: Task,

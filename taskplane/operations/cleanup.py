@@ -13,8 +13,8 @@ from taskplane.hosts.ray.transfer import remove_remote_lanes
 from taskplane.hosts.tmux.lane_manager import LaneManager
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.branches import Branches
-from taskplane.merge_queue.staging import locate
-from taskplane.runner.lane_files import job_in
+from taskplane.merge_queue.staging import locate_tasks_repo
+from taskplane.runner.lane_files import read_job
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.files import is_locked
@@ -164,7 +164,7 @@ def _classify(
 
 def _is_unclaimed(workspace: Workspace, branch: str) -> bool:
     """Whether a merge queue made the branch, and no lane in another checkout works for it."""
-    repository, id = locate(workspace)[0], batch_id_of(branch)
+    repository, id = locate_tasks_repo(workspace)[0], batch_id_of(branch)
     if not (tip := repository.branch_tip(branch)) or any(id in name for name in repository.branches("task/")):
         return False
     return id in repository.trailers("Taskplane-Batch", tip)
@@ -174,7 +174,7 @@ def _past_batches(workspace: Workspace, journal: Journal, latest: BatchState | N
     ids = {*journal.batch_ids(), *_batches_with_lanes(workspace)}
     if latest and (latest.is_unfinished or is_locked(workspace.engine_lock)):
         ids.remove(latest.id)
-    return sorted(ids - {*journal.restless_ids()})
+    return sorted(ids - {*journal.active_run_ids()})
 
 
 def _batches_with_lanes(workspace: Workspace) -> set[str]:
@@ -189,7 +189,7 @@ def _load_lanes(workspace: Workspace, journal: Journal, id: str) -> StaleLanes |
 
 
 def _from_run_files(workspace: Workspace, id: str) -> StaleLanes | None:
-    if job := next(filter(None, map(job_in, (workspace.runtime / id).glob("lane-*"))), None):
+    if job := next(filter(None, map(read_job, (workspace.runtime / id).glob("lane-*"))), None):
         names = RefNames(job.orch_branch.removeprefix("orch/").removesuffix(f"-{id}"), id)
         paths = RunPaths(workspace, names, job.config, job.placement)
         return StaleLanes(paths, job.config, is_forgotten=True)

@@ -12,7 +12,7 @@ from taskplane.operations.runs import NoBatch, RunReader, current_run
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.files import full_disk
-from taskplane.views.next_steps import obstacle
+from taskplane.views.next_steps import why_no_work_starts
 from taskplane_supervisor.autonomy import Autonomy
 
 _DISK_FULL = "the agents are being stopped, but their work cannot be saved on a full disk"
@@ -41,7 +41,9 @@ def resume_run(
     else:
         resumed = e.BatchResumed(force=force, until=until, allow_red_base=allow_red_base)
         repair_and_request(run, caller, *_sync_with_fixed_base(run, caller), resumed)
-    return Receipt(run, obstacle(run.fresh_batch()) or f"Batch {run.id} goes on.", DETACHED_HINT, mark)
+    return Receipt(
+        run, why_no_work_starts(run.fresh_batch()) or f"Batch {run.id} goes on.", DETACHED_HINT, mark
+    )
 
 
 def abort_run(workspace: Workspace, caller: Caller, *, hard: bool = False) -> Receipt:
@@ -75,7 +77,7 @@ def _sync_with_fixed_base(run: RunReader, caller: Caller) -> list[e.SyncRequeste
         return []
     try:
         check_changeable(batch)
-        sync = plan_sync(run.layout, batch, None)
+        sync = plan_sync(run.paths, batch, None)
     except UserError:
         return []  # There is no branch to bring in, so the same base is checked again.
     if not sync or any(other.commits == sync.commits for other in batch.open_syncs):

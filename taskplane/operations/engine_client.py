@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from taskplane.core.events import Event
-from taskplane.engine.batch_lock import batch_lock, own_name
+from taskplane.engine.batch_lock import batch_lock, own_holder_name
 from taskplane.engine.protocol import SOCKET_NAME, EngineReply, EngineRequest
 from taskplane.git.command import git, top_level
 from taskplane.git.repository import Repository
@@ -50,7 +50,7 @@ def send(workspace: Workspace, batch_id: str, *events: Event, notify: Callable[[
 
 
 def _ask(workspace: Workspace, batch_id: str, events: Sequence[Event]) -> EngineReply:
-    request = EngineRequest(batch_id=batch_id, events=tuple(events), lock_holder=own_name(workspace))
+    request = EngineRequest(batch_id=batch_id, events=tuple(events), lock_holder=own_holder_name(workspace))
     message = f"{request.model_dump_json()}\n".encode()
     deadline, starts = awake() + _ANSWER_SECONDS, 0
     while starts < _MAX_STARTS and awake() < deadline:

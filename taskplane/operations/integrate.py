@@ -24,7 +24,7 @@ from taskplane.tasks.ids import leading_id
 from taskplane.util.errors import UserError
 from taskplane.util.roots import labelled, shown_id
 from taskplane.util.text import counted, listed
-from taskplane.views.project_result import project_result
+from taskplane.views.project_status import project_result
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class DeliveredBranch:
         result = project_result(integration.batch) if integration.batch else None
         return {
             "branch": integration.branch,
-            **self.outcomes.get(integration.layout.placement.repo, {}),
+            **self.outcomes.get(integration.paths.placement.repo, {}),
             "landed": integration.task_ids(landed=True),
             "missing": integration.task_ids(landed=False),
             "repos": [{"repoId": repo, **facts} for repo, facts in self.outcomes.items() if shown_id(repo)],
@@ -73,7 +73,7 @@ def integrate_branch(
     allow_red_base: bool = False,
 ) -> DeliveredBranch:
     """Bring an orch branch, by default the latest, into the checkout."""
-    check_is_no_task(branch)
+    refuse_task_ids(branch)
     with _locked_for_delivery(workspace, caller):
         integration = _prepare(workspace, caller, branch, allow_red_base)
         size = _task_count_suffix(integration)
@@ -107,7 +107,7 @@ def propose_branch(
     workspace: Workspace, caller: Caller, branch: str | None, *, allow_red_base: bool = False
 ) -> DeliveredBranch:
     """Push an orch branch, and open a pull request for it in each repository."""
-    check_is_no_task(branch)
+    refuse_task_ids(branch)
     with _locked_for_delivery(workspace, caller):
         integration = _prepare(workspace, caller, branch, allow_red_base)
         pull_requests, urls = BatchPullRequests(integration), {}
@@ -162,7 +162,7 @@ def propose_tasks(
         return ProposedTasks(last, outcomes, last.task_ids(landed=False))
 
 
-def check_is_no_task(branch: str | None, task_ids: Sequence[str] = ()) -> None:
+def refuse_task_ids(branch: str | None, task_ids: Sequence[str] = ()) -> None:
     if task_ids or (branch and leading_id(branch) == branch):
         hint = "pass those, or run `taskplane orch-integrate` for all that landed"
         raise UserError("only --pr --per-task takes task IDs", hint=hint)

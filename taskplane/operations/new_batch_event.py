@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from taskplane.base_branch.merged_detection import orch_branches
-from taskplane.core.check_selection import unchecked
+from taskplane.core.check_selection import unchecked_repos
 from taskplane.core.events import BatchStarted, Overrides, RepoOrigin
 from taskplane.core.models.check_results import failures
 from taskplane.core.ref_names import RefNames
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.state.batch import BatchState
-from taskplane.engine.batch_selection import BatchSelection, done_in
 from taskplane.engine.preflight import check_agents, check_repository
 from taskplane.git.checkout import Checkout
 from taskplane.git.repository import Repository
@@ -19,6 +18,7 @@ from taskplane.journal.queries import earlier_rejections
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.stacking import TASK_TRAILER
 from taskplane.merge_queue.staging import stage_tasks
+from taskplane.operations.batch_selection import BatchSelection, done_task_ids
 from taskplane.settings.files.sources import all_sources
 from taskplane.settings.loading import Settings, operator_name
 from taskplane.settings.models.config import Config
@@ -28,7 +28,7 @@ from taskplane.util.clock import now
 from taskplane.util.errors import Problem, UserError, describe
 from taskplane.util.roots import SOLE_REPOSITORY, in_repo, labelled, qualified, shown_id
 from taskplane.util.text import listed
-from taskplane.views.new_tasks import other_folders
+from taskplane.views.status import unknown_task_folders
 from taskplane.worktrees.run_paths import RunPaths
 
 
@@ -41,7 +41,7 @@ def check_machine(workspace: Workspace) -> None:
             check_repository(workspace, repo)
 
 
-def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
+def unverified_warnings(config: Config, tasks: Sequence[Task]) -> list[Problem]:
     """Warn of each repository whose merges no check will verify."""
     warnings = []
     for repo in _unchecked(config, tasks):
@@ -51,7 +51,7 @@ def caveats(config: Config, tasks: Sequence[Task]) -> list[Problem]:
     return warnings
 
 
-def check_checks(config: Config, tasks: Sequence[Task]) -> None:
+def require_checks(config: Config, tasks: Sequence[Task]) -> None:
     config.refuse_blank_checks()
     if config.requires_checks and (repos := _unchecked(config, tasks)):
         problem = f"verification.requireChecks is on, and no check is set{in_repo(repos[0])}"
@@ -59,7 +59,7 @@ def check_checks(config: Config, tasks: Sequence[Task]) -> None:
 
 
 def _unchecked(config: Config, tasks: Sequence[Task]) -> list[str]:
-    return unchecked(config, dict.fromkeys(repo for task in tasks for repo in task.repos))
+    return unchecked_repos(config, dict.fromkeys(repo for task in tasks for repo in task.repos))
 
 
 def how_to_verify(repo: str) -> str:
@@ -76,7 +76,9 @@ def check_base(
     others = [task for task in selection.backlog.tasks if task.id in needed]
     for repo, origin in origins.items():
         if repo == workspace.tasks_repo:
-            absent = {*done_in(workspace, "HEAD", others)} - {*done_in(workspace, origin.base_commit, others)}
+            absent = {*done_task_ids(workspace, "HEAD", others)} - {
+                *done_task_ids(workspace, origin.base_commit, others)
+            }
         else:
             merges = Repository(workspace.repositories()[repo]).trailers
             absent = needed & {*merges(TASK_TRAILER, f"{origin.base_commit}..HEAD")}
@@ -124,7 +126,7 @@ def new_batch(
 ) -> BatchStarted:
     config = settings.config
     check_agents(workspace, config, tasks, overrides)
-    check_checks(config, tasks)
+    require_checks(config, tasks)
     tasks_repo = workspace.tasks_repo
     # A project's tasks may have no folder in the area until they are on its branch.
     in_checkout = [task for task in tasks if (workspace.root / task.folder).is_dir()]
@@ -143,7 +145,7 @@ def new_batch(
         tasks=tuple(tasks),
         waves=plan_waves(tasks),
         messages=earlier_rejections(journal, tasks),
-        passed_over=tuple(other_folders(workspace.root, config, {task.folder for task in tasks})),
+        passed_over=tuple(unknown_task_folders(workspace.root, config, {task.folder for task in tasks})),
     )
     previous = journal.latest_batch()
     return _with_results_of(previous, start, workspace) if previous else start

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from taskplane.core.events import OPERATOR, NoteAdded
 from taskplane.core.models.notepad import MAX_NOTE_LENGTH, NoteKind, NotepadEntry, NotepadExcerpt
-from taskplane.journal.queries import WORKER, entry_of, notepad_entries, sharing_notepad
+from taskplane.journal.queries import WORKER, notepad_entries, notepad_entry_of, runs_sharing_notepad
 from taskplane.journal.store import Journal
 from taskplane.operations.caller import Caller
-from taskplane.runner.notepad import AT_HOME, NodeNotepad
+from taskplane.runner.notepad import OPERATOR_MACHINE_HINT, NodeNotepad
 from taskplane.runner.worktree_owner import WorktreeOwner
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
@@ -24,19 +24,22 @@ class RunNotepad:
     """
 
     def __init__(self, folder: Path, find_workspace: Callable[[], Workspace], name: str | None) -> None:
-        self._name, self._lane = name, WorktreeOwner.around(folder)
+        self._name, self._lane = name, WorktreeOwner.of_folder(folder)
         self._workspace = Workspace(self._lane.root) if self._lane else find_workspace()
         self._on_node: NodeNotepad | None = None
         if self._lane:
             learn_secrets(self._lane.brought)
         if self._lane and self._lane.remote_lane:
             if name not in (None, self._lane.batch_id):
-                raise UserError("a node knows only its lane's batch", hint=f"leave out --batch, or {AT_HOME}")
+                raise UserError(
+                    "a node knows only its lane's batch",
+                    hint=f"leave out --batch, or {OPERATOR_MACHINE_HINT}",
+                )
             self._on_node = NodeNotepad(self._lane.remote_lane, self._lane.task_id)
 
     def add(self, caller: Caller, kind: NoteKind, typed: str) -> NotepadEntry:
         lane = self._lane
-        text = _checked_text(caller, lane.portable(typed) if lane else typed)
+        text = _checked_text(caller, lane.with_relative_paths(typed) if lane else typed)
         if self._on_node:
             return self._on_node.add(kind, text)
         run_ids = self._run_ids()
@@ -50,7 +53,7 @@ class RunNotepad:
         # Not through the engine: one might start, and would resume the batch in a worker's environment.
         with Journal.open(self._workspace.journal, write=True) as journal:
             journal.append(run_id, [note])
-        return entry_of(run_id, note)
+        return notepad_entry_of(run_id, note)
 
     def read(
         self, kind: NoteKind | None = None, task: str | None = None
@@ -72,7 +75,7 @@ class RunNotepad:
             name = self._name or (self._lane.batch_id if self._lane else journal.current_id())
             if name is None or name == "all":
                 return ids
-            found = sharing_notepad(journal, name) if name in ids else journal.project_ids(name)
+            found = runs_sharing_notepad(journal, name) if name in ids else journal.project_ids(name)
         if not found:
             raise UserError(f"no batch or project is called {name}", hint="see `taskplane history`")
         return found

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from taskplane.core import events as e
-from taskplane.core.request_validation import check_changeable, check_length, find_task, to_take_off
+from taskplane.core.answer_parsing import check_message_length
+from taskplane.core.request_validation import check_changeable, find_task, tasks_to_revert
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import RETRIABLE, SETTLED
@@ -19,9 +20,9 @@ from taskplane.journal.store import Journal
 from taskplane.merge_queue import operator_merges
 from taskplane.merge_queue.staging import stage_folders
 from taskplane.operations.caller import Caller
-from taskplane.operations.new_batch_event import caveats, check_checks
+from taskplane.operations.new_batch_event import require_checks, unverified_warnings
 from taskplane.operations.requests import FOLLOW_HINT, Receipt, receipt_for_work, request
-from taskplane.operations.runs import RunReader, current_run, run_with
+from taskplane.operations.runs import RunReader, current_run, find_run_with
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
@@ -44,11 +45,11 @@ class QueuedMerge(Receipt):
 def add_to_batch(workspace: Workspace, caller: Caller, targets: Sequence[str]) -> Receipt:
     run = current_run(workspace)
     with _locked_for_change(run, caller, "orch-add") as batch:
-        selection = _select_tasks_to_add(run.layout, batch, targets, caller.cwd)
+        selection = _select_tasks_to_add(run.paths, batch, targets, caller.cwd)
         caller.warn(selection.warnings)
         if not selection.tasks:
             return Receipt(run, "There is no task to add.")
-        request(run, caller, _build_add_request(run.layout, batch, selection.tasks))
+        request(run, caller, _build_add_request(run.paths, batch, selection.tasks))
     ids, blocked = [task.id for task in selection.tasks], run.fresh_batch().waiting_behind("failed")
     caller.warn(f"{id} is blocked by {cause}" for id, cause in blocked.items() if id in ids)
     return receipt_for_work(run, f"Added {listed(ids, most=30)} to batch {run.id}.")
@@ -56,22 +57,22 @@ def add_to_batch(workspace: Workspace, caller: Caller, targets: Sequence[str]) -
 
 def reject_task(workspace: Workspace, caller: Caller, task: str, reason: str) -> QueuedMerge:
     """Queue the revert of a landed task and of its landed dependents."""
-    check_length(reason := redacted(reason).strip())
-    run = run_with(workspace, find_task, task)
+    check_message_length(reason := redacted(reason).strip())
+    run = find_run_with(workspace, find_task, task)
     with _locked_for_change(run, caller, "orch-reject") as batch:
-        rejected, *dependents = ids = to_take_off(batch, find_task(batch, task))
-        removals = operator_merges.plan_removals(run.layout, batch, ids)
+        rejected, *dependents = ids = tasks_to_revert(batch, find_task(batch, task))
+        removals = operator_merges.plan_removals(run.paths, batch, ids)
         with Journal.open(workspace.journal) as journal:
             latest = journal.latest_batch() or batch
-        operator_merges.check_not_built_on(run.layout, rejected, removals[rejected], latest)
+        operator_merges.check_not_built_on(run.paths, rejected, removals[rejected], latest)
         for id, removal in reversed(removals.items()):
-            operator_merges.check_not_copied(run.layout, batch, id, removal, can_sync=run.is_latest_batch())
+            operator_merges.check_not_copied(run.paths, batch, id, removal, can_sync=run.is_latest_batch())
         id = batch.new_merge_id(f"reject-{rejected}")
         revert = e.TaskRejected(id=id, task_id=rejected, reason=reason, removals=removals)
         which = f"{rejected}, with {listed(dependents, most=30)}," if dependents else rejected
         queued = _enqueue(run, caller, revert, f"{which} is off {batch.names.orch_branch}.")
     for id in ids:
-        if run.layout.has_branch(batch.names.request_branch(id)):
+        if run.paths.has_branch(batch.names.pull_request_branch(id)):
             caller.warn([f"a pull request of {id} stays open until you close it, or the task is redone"])
     return queued
 
@@ -81,11 +82,11 @@ def sync_base(workspace: Workspace, caller: Caller, ref: str | None = None) -> R
     run = current_run(workspace)
     with _locked_for_change(run, caller, "orch-sync") as batch:
         branch = batch.names.orch_branch
-        if not (sync := operator_merges.plan_sync(run.layout, batch, ref)):
-            upstream = None if ref else operator_merges.unsynced_upstream(run.layout, batch)
+        if not (sync := operator_merges.plan_sync(run.paths, batch, ref)):
+            upstream = None if ref else operator_merges.unsynced_upstream(run.paths, batch)
             more = f" `taskplane orch-sync {upstream}` brings in what you have fetched." if upstream else ""
             return Receipt(run, f"{branch} has all of {ref or 'its base'} already.{more}")
-        if done := _done_by_sync(run.layout, batch, sync):
+        if done := _done_by_sync(run.paths, batch, sync):
             caller.warn([f"{sync.ref} has {listed(done)} as done, so the batch will skip that"])
             sync = sync.model_copy(update={"done": done})
         return _enqueue(run, caller, sync, f"{branch} now has {sync.ref}.")
@@ -95,7 +96,7 @@ def sync_base(workspace: Workspace, caller: Caller, ref: str | None = None) -> R
 def _locked_for_change(run: RunReader, caller: Caller, command: str) -> Iterator[BatchState]:
     """Yield the batch, which no other operation changes or integrates in the meantime."""
     with batch_lock(run.workspace, f"`taskplane {command}`", caller.notify):
-        batch, paths = run.fresh_batch(), run.layout
+        batch, paths = run.fresh_batch(), run.paths
         check_changeable(batch)
         # The engine would restore a deleted branch, and pause over one that is checked out.
         branch = batch.names.orch_branch
@@ -142,7 +143,7 @@ def _select_tasks_to_add(
     if new := [repo for task in tasks for repo in task.repos if repo not in batch.start.origins]:
         raise UserError(f"{new[0]} joined the workspace after the batch began", hint="start a new batch")
     check_agents(workspace, config, tasks, batch.overrides)
-    check_checks(config, tasks)
+    require_checks(config, tasks)
     named, notes = {target.upper() for target in targets}, []
     for folder in sorted(selection.landed, key=lambda folder: folder.path):
         id = str(folder.id)
@@ -152,7 +153,7 @@ def _select_tasks_to_add(
             notes.append(Problem(f"{id} is in the batch already; see `taskplane orch-retry {id}`"))
         elif id.upper() in named:
             notes.append(Problem(f"{id} is {'in the batch' if folder.path in own else 'done'} already"))
-    return replace(selection, warnings=[*notes, *selection.warnings, *caveats(config, tasks)])
+    return replace(selection, warnings=[*notes, *selection.warnings, *unverified_warnings(config, tasks)])
 
 
 def _done_by_sync(paths: RunPaths, batch: BatchState, sync: e.SyncRequested) -> tuple[str, ...]:

@@ -2,14 +2,15 @@
 
 import time
 
+from taskplane.core.answer_parsing import AnswerEvent, find_question, parse_answer
 from taskplane.core.events import TaskRetried, TaskSkipped, WorkersSteered
-from taskplane.core.request_validation import AnswerEvent, answer_to, find_question, find_task
+from taskplane.core.request_validation import find_task
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import SETTLED, OperatorMergeState
 from taskplane.merge_queue.staging import find_revision
 from taskplane.operations.caller import Caller
 from taskplane.operations.requests import DETACHED_HINT, Receipt, receipt_for_work, request
-from taskplane.operations.runs import RunReader, run_with
+from taskplane.operations.runs import RunReader, find_run_with
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.redaction import redacted
 from taskplane.util.text import printable
@@ -19,7 +20,7 @@ _DELIVERY_SECONDS = 5
 
 
 def retry_task(workspace: Workspace, caller: Caller, task: str, *, fresh: bool = False) -> Receipt:
-    run = run_with(workspace, find_task, task)
+    run = find_run_with(workspace, find_task, task)
     state = find_task(run.batch, task)
     id = state.id
     revision = find_revision(workspace, run.batch, state) if isinstance(state, TaskState) else None
@@ -34,7 +35,7 @@ def retry_task(workspace: Workspace, caller: Caller, task: str, *, fresh: bool =
 
 
 def skip_task(workspace: Workspace, caller: Caller, task: str) -> Receipt:
-    run = run_with(workspace, find_task, task)
+    run = find_run_with(workspace, find_task, task)
     id = find_task(run.batch, task).id
     request(run, caller, TaskSkipped(task_id=id))
     return receipt_for_work(run, f"{id} is skipped; any work on it is saved.")
@@ -42,7 +43,7 @@ def skip_task(workspace: Workspace, caller: Caller, task: str) -> Receipt:
 
 def steer_workers(workspace: Workspace, caller: Caller, task: str, text: str) -> Receipt:
     """Send a message to the worker of a task, or of `all` open tasks, and wait briefly for its delivery."""
-    run = run_with(workspace, find_task, task)
+    run = find_run_with(workspace, find_task, task)
     if task.lower() == "all":
         ids = [id for id, state in run.batch.tasks.items() if state.stage not in SETTLED]
     else:
@@ -60,7 +61,7 @@ def steer_workers(workspace: Workspace, caller: Caller, task: str, text: str) ->
 
 def answer_question(workspace: Workspace, caller: Caller, name: str, choice: str, text: str = "") -> Receipt:
     """Answer the open question with that ID, or that of the task with that ID."""
-    run = run_with(workspace, find_question, name)
+    run = find_run_with(workspace, find_question, name)
     options = question_status(find_question(run.batch, name)).options
     answer = send_answer(run, caller, name, choice, text)
     effect = next(option.does for option in options if option.choice == answer.choice)
@@ -69,7 +70,7 @@ def answer_question(workspace: Workspace, caller: Caller, name: str, choice: str
 
 def send_answer(run: RunReader, caller: Caller, name: str, choice: str, text: str) -> AnswerEvent:
     question = find_question(run.fresh_batch(), name)
-    answer = answer_to(question, redacted(choice).strip(), redacted(text).strip())
+    answer = parse_answer(question, redacted(choice).strip(), redacted(text).strip())
     request(run, caller, answer)
     return answer
 

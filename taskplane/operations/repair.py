@@ -33,7 +33,7 @@ from taskplane.util.files import try_lock
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, listed
 from taskplane.views.status import batch_status
-from taskplane.views.typescript_state import foreign_state, refuse_foreign_batch
+from taskplane.views.typescript_state import read_typescript_state, refuse_typescript_batch
 from taskplane.worktrees.run_paths import RunPaths, present_repositories
 
 
@@ -42,14 +42,14 @@ class Mismatch:
     problem: str
     remedy: str
     fix: Callable[[], str] | None = None  # If this is None, the engine does the repair.
-    resists: bool = False  # The fix was tried, and failed.
+    fix_failed: bool = False  # The fix was tried, and failed.
 
     def apply_fix(self) -> "Mismatch":
         """Run the fix, and return the mismatch with what was actually done."""
         try:
             return Mismatch(self.problem, self.fix() if self.fix else self.remedy)
         except (UserError, OSError) as error:
-            return Mismatch(self.problem, f"that could not be mended: {describe(error)}", resists=True)
+            return Mismatch(self.problem, f"that could not be mended: {describe(error)}", fix_failed=True)
 
     def __str__(self) -> str:
         return f"{self.problem}: {self.remedy}"
@@ -78,7 +78,7 @@ def repair_batch(workspace: Workspace, caller: Caller, *, dry_run: bool = False)
         found = []
         if damage := _find_journal_damage(workspace):
             found.append(damage if dry_run else damage.apply_fix())
-            if dry_run or found[0].resists:  # The journal is still unreadable.
+            if dry_run or found[0].fix_failed:  # The journal is still unreadable.
                 return RepairReport(dry_run, found, [])
         mismatches = _find_mismatches(workspace)
         found += mismatches if dry_run else _fix(workspace, caller, mismatches)
@@ -87,7 +87,7 @@ def repair_batch(workspace: Workspace, caller: Caller, *, dry_run: bool = False)
 
 def repair_and_request(run: RunReader, caller: Caller, *events: Event) -> None:
     """Send the events that resume a run, after whatever repairs a kill has made necessary."""
-    if events and (address := run.batch.cluster) and not run.engine_runs():
+    if events and (address := run.batch.cluster) and not run.is_engine_running():
         check_token(address)
     if not run.is_latest_batch():  # A planning run has nothing in git.
         request(run, caller, *events, is_resuming=True)
@@ -123,7 +123,7 @@ def _fix(workspace: Workspace, caller: Caller, mismatches: Sequence[Mismatch]) -
     """Have the engine fix its share of the mismatches, and then fix the others."""
     if events := _repair_request(mismatches):
         request(run := current_run(workspace), caller, *events)
-        while run.fresh_batch().recovery.repairing and not run.batch.is_disk_full and run.engine_runs():
+        while run.fresh_batch().recovery.repairing and not run.batch.is_disk_full and run.is_engine_running():
             time.sleep(POLL_SECONDS)
         if error := run.batch.failed_actions.get("Repair"):
             raise UserError(f"the repair failed: {error}", hint="see `taskplane orch-status`", exit_code=1)
@@ -141,7 +141,7 @@ def _notes(workspace: Workspace) -> list[str]:
             advice = f"run {work.next_step}, or go on with `taskplane orch all`"
             notes.append(f"{work.branch} has {names}; {advice}.")
     try:
-        refuse_foreign_batch(workspace)
+        refuse_typescript_batch(workspace)
     except UserError as foreign:
         notes.append(describe(foreign))
     return notes
@@ -180,13 +180,13 @@ def _repair_request(mismatches: Sequence[Mismatch]) -> list[RepairRequested]:
 
 def _batch_mismatches(run: RunReader) -> list[Mismatch]:
     run.refresh()
-    workspace, batch, paths = run.workspace, run.batch, run.layout
+    workspace, batch, paths = run.workspace, run.batch, run.paths
     if not batch.integration:
         paths.check_repositories_exist()
     found = list(_git_mismatches(paths, batch))
     if not run.engine_pid and not batch.idle:
         found += _dead_engine_mismatches(paths, batch)
-    if not foreign_state(workspace) and not _is_state_file_current(paths, batch):
+    if not read_typescript_state(workspace) and not _is_state_file_current(paths, batch):
         problem = f"{workspace.state_file.name} is outdated, damaged or gone"
         found.append(Mismatch(problem, "it is rebuilt from the journal"))
     return found

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from taskplane.core import events as e
 from taskplane.core.request_validation import check_request
-from taskplane.engine.config_reload import config_news
+from taskplane.engine.config_reload import config_change_event
 from taskplane.hosts.required_programs import check_tmux
 from taskplane.operations import engine_client
 from taskplane.operations.caller import Caller
 from taskplane.operations.runs import RunReader
-from taskplane.views.next_steps import obstacle
+from taskplane.views.next_steps import why_no_work_starts
 
 FOLLOW_HINT = "Follow the batch with `taskplane orch-wait`."
 DETACHED_HINT = "Follow it with `taskplane orch-wait`, or look with `taskplane orch-status`."
@@ -27,7 +27,7 @@ class Receipt:
 
 def receipt_for_work(run: RunReader, message: str) -> Receipt:
     """The receipt for a request that leaves work to do. It says so if the batch cannot start that work."""
-    if why_not := obstacle(run.fresh_batch()):
+    if why_not := why_no_work_starts(run.fresh_batch()):
         return Receipt(run, f"{message} {why_not}")
     return Receipt(run, message, FOLLOW_HINT)
 
@@ -42,12 +42,15 @@ def request(run: RunReader, caller: Caller, *events: e.Event, is_resuming: bool 
     batch = run.fresh_batch()
     for event in events:
         check_request(batch, event)  # The engine checks too, but a refusal should start no engine.
-        if isinstance(event, e.BatchResumed | e.TaskRetried | e.TasksRequested) and not run.engine_runs():
+        if (
+            isinstance(event, e.BatchResumed | e.TaskRetried | e.TasksRequested)
+            and not run.is_engine_running()
+        ):
             check_tmux()  # A new engine gets this PATH, and would use up each task's retries.
     config_event = None
     is_stopping = any(isinstance(event, e.BatchAborted | e.BatchPaused) for event in events)
     if not batch.integration and not is_stopping:
-        config_event = config_news(run.workspace, batch, deliberate=is_resuming)
+        config_event = config_change_event(run.workspace, batch, deliberate=is_resuming)
     if config_event:
         send(run, caller, config_event, *events)
         caller.warn(run.fresh_batch().recovery.warnings)

@@ -17,11 +17,9 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.util.errors import UserError
 from taskplane.util.files import is_locked
-from taskplane.views.estimate import RemainingEstimate, outlook, past_samples
-from taskplane.views.new_tasks import new_folders
-from taskplane.views.status import BatchStatus
-from taskplane.views.status_cache import StatusCache
-from taskplane.views.typescript_state import refuse_foreign_batch
+from taskplane.views.estimate import RemainingEstimate, estimate_remaining, past_samples
+from taskplane.views.status import BatchStatus, StatusCache, new_folders
+from taskplane.views.typescript_state import refuse_typescript_batch
 from taskplane.worktrees.run_paths import RunPaths
 
 POLL_SECONDS = 0.05
@@ -76,7 +74,7 @@ class RunReader:
         return self.replay.batch
 
     @cached_property
-    def layout(self) -> RunPaths:
+    def paths(self) -> RunPaths:
         return RunPaths.of(self.workspace, self.batch)
 
     def refresh(self) -> list[Event]:
@@ -107,7 +105,7 @@ class RunReader:
 
     def outlook(self) -> RemainingEstimate:
         is_running = bool(self.engine_pid and not self.batch.idle)
-        return outlook(self.batch, self._past_samples, now(), is_running=is_running)
+        return estimate_remaining(self.batch, self._past_samples, now(), is_running=is_running)
 
     def is_latest_batch(self) -> bool:
         with Journal.open(self.workspace.journal) as journal:
@@ -130,7 +128,7 @@ class RunReader:
             if not status.integrated_at and (not status.ended_at or status.batch_id in recent)
         ]
 
-    def engine_runs(self) -> bool:
+    def is_engine_running(self) -> bool:
         return is_locked(self.workspace.engine_lock)
 
     def mark(self) -> int:
@@ -159,9 +157,9 @@ class RunReader:
 
     def transcript(self, task_id: str, *, follow: bool = False) -> Iterator[str]:
         """Yield the lines of a task's transcript; with `follow`, until no more can come."""
-        path, offset = self.layout.transcript(task_id), 0
+        path, offset = self.paths.transcript(task_id), 0
         while True:
-            continues = follow and self.engine_runs() and self._has_work_left(task_id)
+            continues = follow and self.is_engine_running() and self._has_work_left(task_id)
             with suppress(FileNotFoundError), path.open("rb") as file:
                 file.seek(offset)
                 for line in file:
@@ -174,8 +172,8 @@ class RunReader:
 
     def _is_active(self, journal: Journal) -> bool:
         """A run counts as active until the engine has exited, unless another run keeps the engine."""
-        active_ids = journal.restless_ids()
-        return self.engine_runs() and (self.id in active_ids or not active_ids)
+        active_ids = journal.active_run_ids()
+        return self.is_engine_running() and (self.id in active_ids or not active_ids)
 
     def _has_work_left(self, task_id: str) -> bool:
         batch = self.fresh_batch()
@@ -184,7 +182,7 @@ class RunReader:
 
     @cached_property
     def _statuses(self) -> StatusCache:
-        return StatusCache(self.batch, self.layout)
+        return StatusCache(self.batch, self.paths)
 
     @cached_property
     def _past_samples(self) -> list[Sample]:
@@ -197,11 +195,11 @@ def current_run(workspace: Workspace) -> RunReader:
     with Journal.open(workspace.journal) as journal:
         if id := journal.current_id():
             return RunReader(workspace, id)
-    refuse_foreign_batch(workspace)
+    refuse_typescript_batch(workspace)
     raise NoBatch(f"no batch has run in {workspace.root}", hint="start one with `taskplane orch all`")
 
 
-def run_with(workspace: Workspace, find: Callable[[BatchState, str], object], name: str) -> RunReader:
+def find_run_with(workspace: Workspace, find: Callable[[BatchState, str], object], name: str) -> RunReader:
     """The run in which `find` finds that task or question, or else the current run.
 
     Planning runs proceed concurrently with the batch, and earlier batches may wait for integration.

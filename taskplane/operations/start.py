@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from taskplane.core.events import BatchAborted, BatchStarted, Overrides
-from taskplane.core.request_validation import check_room_for_next
+from taskplane.core.request_validation import check_previous_finished
 from taskplane.core.state.batch import BatchState
 from taskplane.engine.batch_lock import batch_lock
-from taskplane.engine.batch_selection import BatchSelection, find_outset, origins_with
 from taskplane.engine.preflight import check_agents
 from taskplane.hosts.ray.preflight import check_cluster
 from taskplane.journal.store import Journal
 from taskplane.operations import engine_client, new_batch_event
+from taskplane.operations.batch_selection import BatchSelection, build_origins, select_batch
 from taskplane.operations.caller import Caller
 from taskplane.operations.requests import DETACHED_HINT, Receipt, request, send
 from taskplane.operations.runs import RunReader
@@ -20,7 +20,7 @@ from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
-from taskplane.views.typescript_state import keep_foreign_state, refuse_foreign_batch
+from taskplane.views.typescript_state import back_up_state_file, refuse_typescript_batch
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ def select_pending(
 ) -> BatchPreview:
     """Find the pending tasks that the targets name, and change nothing."""
     settings = load_settings(workspace)
-    selection = find_outset(workspace, settings.config, targets, cwd=caller.cwd)
-    caveats = new_batch_event.caveats(settings.config, selection.tasks)
+    selection = select_batch(workspace, settings.config, targets, cwd=caller.cwd)
+    caveats = new_batch_event.unverified_warnings(settings.config, selection.tasks)
     warnings = [*settings.warnings, *selection.warnings, *caveats]
     flags = (word for name, value in overrides if value for word in (f"--{name}", str(value)))
     return BatchPreview(settings.config, selection, warnings, shlex.join(["orch", *targets, *flags]))
@@ -51,15 +51,15 @@ def preview_batch(
     """Like `select_pending`, but raise if the batch could not build on the earlier branches that it needs."""
     preview = select_pending(workspace, caller, targets, overrides)
     if needed := preview.selection.needed:
-        origins_with(workspace, preview.config, None, needed, preview.command, sign=False)
+        build_origins(workspace, preview.config, None, needed, preview.command, sign=False)
     return preview
 
 
 def check_could_start(workspace: Workspace, preview: BatchPreview, overrides: Overrides) -> None:
     new_batch_event.check_machine(workspace)
-    check_no_batch_in_the_way(workspace, None)
+    check_no_unfinished_batch(workspace, None)
     check_agents(workspace, preview.config, preview.selection.tasks, overrides)
-    new_batch_event.check_checks(preview.config, preview.selection.tasks)
+    new_batch_event.require_checks(preview.config, preview.selection.tasks)
 
 
 def start_batch(
@@ -76,7 +76,7 @@ def start_batch(
     with batch_lock(workspace, "`taskplane orch`", caller.notify):
         if not (start := build_start_event(workspace, caller, targets, overrides, base)):
             return None
-        clear_the_way(workspace, caller)
+        replace_stopped_batch(workspace, caller)
         send(run := RunReader(workspace, start.batch_id), caller, start)
         if BatchState(start).awaits_baseline:
             caller.notify("The checks run on the base first. Agents start after that.")
@@ -88,12 +88,12 @@ def build_start_event(
 ) -> BatchStarted | None:
     """Check all that a batch needs, and return the event that starts it; None if no task is pending."""
     settings = prepare_workspace(workspace, caller)
-    check_no_batch_in_the_way(workspace, base)
+    check_no_unfinished_batch(workspace, base)
     config = settings.config
-    selection = find_outset(workspace, config, targets, base, caller.cwd)
-    caller.warn([*selection.warnings, *new_batch_event.caveats(config, selection.tasks)])
+    selection = select_batch(workspace, config, targets, base, caller.cwd)
+    caller.warn([*selection.warnings, *new_batch_event.unverified_warnings(config, selection.tasks)])
     command = shlex.join(["orch", *targets, *(["--base", base] if base else ())])
-    origins = origins_with(workspace, config, base, selection.needed, command, sign=config.may_sign)
+    origins = build_origins(workspace, config, base, selection.needed, command, sign=config.may_sign)
     for line in selection.lines:
         caller.notify(line)
     if not selection.tasks:
@@ -114,12 +114,12 @@ def prepare_workspace(workspace: Workspace, caller: Caller) -> Settings:
     return settings
 
 
-def check_no_batch_in_the_way(workspace: Workspace, base: str | None) -> None:
+def check_no_unfinished_batch(workspace: Workspace, base: str | None) -> None:
     if not base:
-        refuse_foreign_batch(workspace)
+        refuse_typescript_batch(workspace)
     with Journal.open(workspace.journal) as journal:
         if previous := journal.latest_batch():
-            check_room_for_next(previous, engine_client.engine_pid(workspace))
+            check_previous_finished(previous, engine_client.engine_pid(workspace))
 
 
 def warn_before_batch(
@@ -132,9 +132,9 @@ def warn_before_batch(
         caller.warn(check_cluster(workspace, config, address))  # This raises if the cluster is unusable.
 
 
-def clear_the_way(workspace: Workspace, caller: Caller) -> None:
+def replace_stopped_batch(workspace: Workspace, caller: Caller) -> None:
     """Set a foreign state file aside, and abort a batch that failing checks stopped before any work."""
-    if kept := keep_foreign_state(workspace):
+    if kept := back_up_state_file(workspace):
         caller.notify(f"The earlier state file is kept as {kept}")
     with Journal.open(workspace.journal) as journal:
         previous = journal.latest_batch()
@@ -142,7 +142,7 @@ def clear_the_way(workspace: Workspace, caller: Caller) -> None:
         caller.notify(f"This replaces batch {previous.id}, which a red base stopped before any work.")
         request(run := RunReader(workspace, previous.id), caller, BatchAborted())
         run.wait_until_idle()
-        for repo, repository in run.layout.repositories.items():
+        for repo, repository in run.paths.repositories.items():
             # A project's plan is in its files, and a commit that the user put on the branch stays.
             if repository.branch_tip(previous.names.orch_branch) == previous.tips.get(repo, ""):
                 repository.delete_branch(previous.names.orch_branch)

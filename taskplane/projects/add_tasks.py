@@ -7,7 +7,6 @@ from taskplane.core.crossrepo.spec import ChildLink
 from taskplane.core.events import TasksAdded
 from taskplane.core.projects.request import Purpose
 from taskplane.core.scheduling.graph import plan_waves
-from taskplane.engine.batch_selection import ids_of
 from taskplane.engine.preflight import check_agents
 from taskplane.merge_queue.branches import Branches
 from taskplane.projects.folder import TASKS, ProjectFolder
@@ -16,6 +15,7 @@ from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.selection import load_backlog
+from taskplane.tasks.ids import folder_ids
 from taskplane.tasks.task import PROMPT_FILE, Task
 
 
@@ -28,7 +28,7 @@ def pending_tasks(
     done: set[str],
 ) -> list[Task]:
     """Read the unfinished tasks in `folders`. A draft in the project's folder gets its path in the `area`."""
-    areas, drafts = config.task_runner.task_areas, folder.shown(TASKS)
+    areas, drafts = config.task_runner.task_areas, folder.display_path(TASKS)
     backlog = load_backlog(workspace, config)
     if all(posixpath.dirname(path) == drafts for path in folders):
         # The drafts are loaded alone, as the area has copies of them once some of the work is integrated.
@@ -49,7 +49,7 @@ def pending_tasks(
 
 def read_tasks(run: ProjectRun, folders: Sequence[str]) -> list[Task]:
     home = run.paths.placement.repo
-    done = ids_of(done_folders(run.paths.repositories[home], run.batch.start.origins[home].base_commit))
+    done = folder_ids(done_folders(run.paths.repositories[home], run.batch.start.origins[home].base_commit))
     return pending_tasks(run.workspace, run.config, run.folder, run.request.area, folders, done)
 
 

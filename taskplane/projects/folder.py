@@ -14,8 +14,8 @@ from taskplane.util.text import slug, suggestion
 
 IDEA, SPEC, SPEC_DRAFT, PLAN = "idea.md", "spec.md", "spec-draft.md", "plan.md"
 TASKS, VALIDATION, REVIEW, SUMMARY = "tasks", "validation.md", "review.md", "summary.md"
-OF_THE_SPEC = (SPEC, SPEC_DRAFT, CONTRACTS)
-RESULTS = (*OF_THE_SPEC, PLAN, TASKS, REVIEW, VALIDATION, SUMMARY)
+SPEC_FILES = (SPEC, SPEC_DRAFT, CONTRACTS)
+OUTPUT_FILES = (*SPEC_FILES, PLAN, TASKS, REVIEW, VALIDATION, SUMMARY)
 
 _MAX_IDEA = 20_000
 _MAX_SLUG = 40
@@ -36,7 +36,7 @@ class ProjectFolder:
     def of_idea(cls, workspace: Workspace, idea: str) -> "ProjectFolder":
         """Return the idea's folder. The folder's name finds it too, but no other idea does."""
         plain = cls(workspace, slug(idea, _MAX_SLUG))
-        if plain.slug and (idea == plain.slug or plain.is_for(idea)):
+        if plain.slug and (idea == plain.slug or plain.matches_idea(idea)):
             return plain
         return cls._tagged(workspace, idea, _normalized(idea))
 
@@ -53,10 +53,10 @@ class ProjectFolder:
         tag = hashlib.sha256(whole.encode(errors="replace")).hexdigest()[:_TAG_LENGTH]
         return cls(workspace, f"{slug(text, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
 
-    def is_for(self, idea: str) -> bool:
+    def matches_idea(self, idea: str) -> bool:
         return _normalized(self.read(IDEA) or idea) == _normalized(idea)
 
-    def shown(self, name: str) -> str:
+    def display_path(self, name: str) -> str:
         return f"{PROJECTS}/{self.slug}/{name}"
 
     def read(self, name: str) -> str:
@@ -68,12 +68,12 @@ class ProjectFolder:
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             replace_text(self.path / name, f"{text.strip()}\n")
         except OSError as error:
-            raise UserError(f"cannot write {self.shown(name)}: {error.strerror}") from None
+            raise UserError(f"cannot write {self.display_path(name)}: {error.strerror}") from None
 
-    def present(self) -> tuple[str, ...]:
-        return tuple(self.shown(name) for name in RESULTS if (self.path / name).exists())
+    def existing_outputs(self) -> tuple[str, ...]:
+        return tuple(self.display_path(name) for name in OUTPUT_FILES if (self.path / name).exists())
 
-    def set_aside(self, names: tuple[str, ...], run_id: str) -> Path | None:
+    def move_aside(self, names: tuple[str, ...], run_id: str) -> Path | None:
         """Move the named files out of a new run's way. Return their new folder, if any was moved."""
         found, keep = [name for name in names if (self.path / name).exists()], self.path / f"before-{run_id}"
         for name in found:

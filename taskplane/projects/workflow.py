@@ -35,7 +35,7 @@ _BLOCKED: dict[ProjectPhase, StopCode] = {"qa": "PHASE4_QA_STUCK", "validation":
 _PAUSES = {"planning": "spec", "execution": "plan"}  # The file that the operator may read before the phase.
 
 
-def conduct(batch: BatchState, paths: RunPaths, room: CleanRoom) -> e.Event:
+def next_project_event(batch: BatchState, paths: RunPaths, room: CleanRoom) -> e.Event:
     assert batch.project
     if not batch.project.visits:
         return _start(batch.project.request, batch.project.phase)
@@ -47,7 +47,7 @@ def conduct(batch: BatchState, paths: RunPaths, room: CleanRoom) -> e.Event:
         return event
     if batch.tasks:
         run.folder.write(VALIDATION, _validation_report(run, event))
-    return event.model_copy(update={"files": run.folder.present()})
+    return event.model_copy(update={"files": run.folder.existing_outputs()})
 
 
 def _outcome(steps: Callable[[], e.Event]) -> e.Event:

@@ -105,7 +105,7 @@ class AttemptContext(Generic[JobType]):
         """Run the setup commands in the job's worktrees."""
         config = self.job.config
         self.check_out_references()
-        for repo in self.job.prepared:
+        for repo in self.job.setup_repos:
             shell, before = self.shells[repo], config.worktrees_in(repo).before_task
             if failure := shell.prepare(config, before, self._log, self.variables, self.transcript.pane_only):
                 reason = f"setup failed{in_repo(repo)}, so no agent was started: {failure}"
@@ -193,7 +193,7 @@ class AttemptRepo:
 
     def reset(self, commit: str) -> None:
         """Reset the worktree. On the first call, `commit` must exist in the user's repository."""
-        save_stray_work(self.worktree, self._lane.strays)
+        save_stray_work(self.worktree, self._lane.stray_branch_prefix)
         if self._has_started:
             self.worktree.reset(commit, self.branch)
         else:

@@ -69,7 +69,7 @@ class BaseJob(Model):
         return attempt_key(self.id, self.attempt)
 
     @property
-    def news_seconds(self) -> float:
+    def progress_interval(self) -> float:
         """The minimum time between two progress reports, so that many lanes do not flood the engine."""
         return self.max_lanes / _PROGRESS_REPORTS_PER_SECOND
 
@@ -79,14 +79,14 @@ class BaseJob(Model):
         return self.placement.with_task_repo(self.subject.repos)
 
     @property
-    def prepared(self) -> list[str]:
+    def setup_repos(self) -> list[str]:
         """The repositories whose worktrees are set up, in that order."""
         return with_needs(self.config, self.repos)
 
     @property
     def references(self) -> list[str]:
         """The repositories that the job may only read."""
-        wanted = {*self.subject.reads, *self.prepared} - {*self.repos}
+        wanted = {*self.subject.reads, *self.setup_repos} - {*self.repos}
         return [repo for repo in self.tips if repo in wanted]
 
     @property

@@ -14,7 +14,7 @@ from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import Repository
 from taskplane.runner.job import Job, TaskJob, parse_job
 from taskplane.runner.output.feed import FEED_FILE
-from taskplane.runner.wakeup_fifo import ring
+from taskplane.runner.wakeup_fifo import wake_listener
 from taskplane.util.clock import now
 from taskplane.util.files import is_locked, replace_text
 from taskplane.util.model import Model
@@ -51,7 +51,7 @@ class Lane(Model):
         return self.names.lane_branch(self.number)
 
     @property
-    def strays(self) -> str:
+    def stray_branch_prefix(self) -> str:
         """The prefix of the branches that keep work which no attempt accounts for."""
         return self.names.strays(self.number)
 
@@ -69,7 +69,7 @@ class Lane(Model):
         return self.folder / "doorbell"
 
     @property
-    def host_bell(self) -> Path:
+    def host_fifo(self) -> Path:
         """The FIFO that wakes the host when there is a new report."""
         return self.folder / "host-bell"
 
@@ -96,7 +96,7 @@ class Lane(Model):
             for id, (root, path) in self.trees.items()
         }
 
-    def sites(self, job: Job, port: int | None = None) -> WorktreeShells:
+    def worktree_shells(self, job: Job, port: int | None = None) -> WorktreeShells:
         return WorktreeShells(self.worktrees(), job.placement, self.root, self.folder, port)
 
     def task_dir(self, job: TaskJob) -> Path:
@@ -111,24 +111,24 @@ class Lane(Model):
     def checks_log(self, task_id: str) -> Path:
         return self.logs / f"{task_id}.checks.log"
 
-    def post(self, job: Job) -> None:
+    def post_job(self, job: Job) -> None:
         replace_text(self.folder / _JOB_FILE, job.model_dump_json())
-        ring(self.runner_fifo)
+        wake_listener(self.runner_fifo)
 
     def job(self) -> Job | None:
-        return job_in(self.folder)
+        return read_job(self.folder)
 
     def report(self, job: Job, report: RunnerReport) -> None:
         line = report.model_copy(update={"time": now()}).model_dump_json()
         with self._reports_file(job).open("ab") as file:
             # The first newline ends whatever part of a line a killed writer left.
             file.write(f"\n{line}\n".encode())
-        ring(self.host_bell)
+        wake_listener(self.host_fifo)
 
     def reports(self, job: Job, offset: int = 0) -> list[LaneReport]:
         return list(self._read_reports(job, offset))
 
-    def news(self, job: Job, offset: int) -> tuple[list[LaneReport], bool]:
+    def new_reports(self, job: Job, offset: int) -> tuple[list[LaneReport], bool]:
         """Return the reports from `offset`, and whether no more will come."""
         is_alive = self.has_runner  # This comes first, so that a dying runner's last reports are read.
         reports = self.reports(job, offset)
@@ -151,15 +151,15 @@ class Lane(Model):
                         if isinstance(report, LaneReport):
                             yield report.model_copy(update={"offset": offset})
 
-    def record(self, name: str, pid: int) -> None:
+    def record_process(self, name: str, pid: int) -> None:
         replace_text(self._pid_file(name), ProcessId.of(pid).model_dump_json())
 
-    def recorded(self) -> list[ProcessId]:
+    def recorded_processes(self) -> list[ProcessId]:
         """Return the runner and its agent. The runner is first, so that it is not left to report a crash."""
         return list(filter(None, map(self._recorded, ("runner", "agent"))))
 
     @property
-    def is_cut_off(self) -> bool:
+    def has_left_cluster(self) -> bool:
         """Whether its node has left the cluster since the engine last started or adopted it."""
         return bool(self.node and (raylet := self._recorded(RAYLET)) and not raylet.is_running())
 
@@ -180,7 +180,7 @@ def as_remark(text: str) -> str:
     return " ".join(redacted(text).split())[:_REMARK_LENGTH]
 
 
-def job_in(folder: Path) -> Job | None:
+def read_job(folder: Path) -> Job | None:
     try:
         return _parse_job((folder / _JOB_FILE).read_bytes())
     except (FileNotFoundError, ValueError):  # A power cut can leave it empty.

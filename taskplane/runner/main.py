@@ -17,8 +17,8 @@ from taskplane.runner.output import feed, pane
 from taskplane.runner.roles.merger import run_merger
 from taskplane.runner.roles.read_only_roles import run_consultant, run_suite_reviewer, run_supervisor
 from taskplane.runner.roles.worker.attempt import run_worker
-from taskplane.runner.save_attempt import end_attempt, salvage
-from taskplane.runner.wakeup_fifo import hush, listening
+from taskplane.runner.save_attempt import end_attempt, end_interrupted_attempt
+from taskplane.runner.wakeup_fifo import drain_fifo, open_wakeup_fifo
 from taskplane.util.errors import UserError, describe
 from taskplane.util.files import locked
 from taskplane.util.processes import OWNER_VARIABLE, adopt_orphans
@@ -42,8 +42,8 @@ def main(launch_file: Path) -> None:
     os.chdir(lane.folder)
     os.dup2(os.open(lane.error_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     signal.signal(signal.SIGHUP, _exit_on_hangup)
-    lane.record("runner", os.getpid())
-    with listening(lane.runner_fifo) as fifo, locked(lane.lock), reserve_ports(lane.slot) as port:
+    lane.record_process("runner", os.getpid())
+    with open_wakeup_fifo(lane.runner_fifo) as fifo, locked(lane.lock), reserve_ports(lane.slot) as port:
         os.environ.clear()
         os.environ.update(launch.environment, TASKPLANE_LANE=str(lane.number))
         os.environ[OWNER_VARIABLE] = f"{lane.slot}.runner"  # Its git processes must not outlive it.
@@ -54,18 +54,18 @@ def main(launch_file: Path) -> None:
             _serve(lane, fifo, port)
         except SystemExit:
             # No engine may be there to notice, and an agent must not keep working unwatched.
-            salvage(lane, "its tmux session ended")
+            end_interrupted_attempt(lane, "its tmux session ended")
 
 
 def _serve(lane: Lane, fifo: int, port: int) -> None:
     shells = None
     while True:
         if (job := lane.job()) and not lane.has_reports(job):
-            shells = shells or lane.sites(job, port)
+            shells = shells or lane.worktree_shells(job, port)
             _run_attempt(AttemptContext(lane, job, shells))
-            feed.append(lane.feed, feed.idle(lane.number, job.id))
+            feed.append(lane.feed, feed.idle_entry(lane.number, job.id))
         elif select.select([fifo], [], [], _POLL_SECONDS)[0]:
-            hush(fifo)
+            drain_fifo(fifo)
 
 
 def _run_attempt(ctx: AttemptContext) -> None:

@@ -158,7 +158,7 @@ def _give_up(
     return "lost_worktree" if is_lost else outcome, reason
 
 
-def checkpoints(lane: Lane, job: Job, heads: e.Commits) -> e.Commits:
+def fetch_checkpoints(lane: Lane, job: Job, heads: e.Commits) -> e.Commits:
     """Fetch and return those of a running attempt's `heads` that are its own work."""
     reports, found = lane.reports(job), {}
     commits = heads | _under_review(reports)
@@ -179,9 +179,9 @@ def _under_review(reports: list[e.LaneReport]) -> e.Commits:
     return {}
 
 
-def salvage(lane: Lane, reason: str) -> None:
+def end_interrupted_attempt(lane: Lane, reason: str) -> None:
     """End the lane's processes, and then any attempt that they left open. The caller holds the lock."""
-    end_processes(lane.slot, lane.recorded())
+    end_processes(lane.slot, lane.recorded_processes())
     # An attempt that never began is ended too, or the next runner would pick it up.
     if (job := lane.job()) and not lane.has_ended(job):
         end_attempt(lane, job, "interrupted", reason)

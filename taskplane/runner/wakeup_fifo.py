@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 @contextmanager
-def listening(fifo: Path) -> Iterator[int]:
+def open_wakeup_fifo(fifo: Path) -> Iterator[int]:
     """Yield a descriptor that is readable from a wake-up until it is drained."""
     with suppress(FileExistsError):
         os.mkfifo(fifo)
@@ -18,12 +18,12 @@ def listening(fifo: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
-def hush(descriptor: int) -> None:
+def drain_fifo(descriptor: int) -> None:
     with suppress(BlockingIOError):
         os.read(descriptor, 65536)
 
 
-def ring(fifo: Path) -> None:
+def wake_listener(fifo: Path) -> None:
     # The write fails if nobody is listening or the FIFO is full, and neither matters.
     with suppress(OSError), os.fdopen(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as file:
         file.write(b".")

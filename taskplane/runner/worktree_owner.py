@@ -27,7 +27,7 @@ class WorktreeOwner(Model):
     remote_lane: Lane | None = None  # It is set on a cluster node, where `root` has no journal.
 
     @classmethod
-    def around(cls, folder: Path) -> "WorktreeOwner | None":
+    def of_folder(cls, folder: Path) -> "WorktreeOwner | None":
         """Return the owner of the worktree that holds `folder`, looking past any submodule in between."""
         for top in (folder, *folder.parents):
             if (top / ".git").is_file():
@@ -39,7 +39,7 @@ class WorktreeOwner(Model):
     def write_to(self, worktree: Worktree) -> None:
         replace_text(worktree.git_dir / _FILE, self.model_dump_json())
 
-    def portable(self, text: str) -> str:
+    def with_relative_paths(self, text: str) -> str:
         """Make the text's paths into this lane relative, as another lane's worker must not follow them."""
         for repo, path in self.worktrees.items():
             text = text.replace(f"{path}/", qualified(repo, ""))

@@ -56,7 +56,7 @@ def child_statuses(batch: BatchState, project: ProjectState) -> list[ChildStatus
     return children
 
 
-def as_on_disk(child: ChildStatus, root: Path) -> ChildStatus:
+def check_worktree(child: ChildStatus, root: Path) -> ChildStatus:
     """Correct the status if the child's worktree has been removed, since no event records that."""
     if not child.worktree or (root / child.worktree).exists():
         return child

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from taskplane.core.scheduling.forecast import ENOUGH, Pace, Sample, forecast, samples_of
+from taskplane.core.scheduling.forecast import MIN_SAMPLES, Pace, Sample, forecast, samples_of
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.journal.store import Journal
@@ -21,7 +21,7 @@ class RemainingEstimate(Model):
 
     @property
     def is_guess(self) -> bool:
-        return self.learned_from < ENOUGH
+        return self.learned_from < MIN_SAMPLES
 
 
 def past_samples(journal: Journal, before: str | None = None) -> list[Sample]:
@@ -33,7 +33,9 @@ def past_samples(journal: Journal, before: str | None = None) -> list[Sample]:
     return samples
 
 
-def outlook(batch: BatchState, past: Sequence[Sample], now: int, *, is_running: bool) -> RemainingEstimate:
+def estimate_remaining(
+    batch: BatchState, past: Sequence[Sample], now: int, *, is_running: bool
+) -> RemainingEstimate:
     pace, stuck = _pace(batch, past, now), batch.waiting_behind("failed", "held")
     waves: dict[int, list[Task]] = {}
     begun = {}

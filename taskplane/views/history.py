@@ -9,7 +9,7 @@ from taskplane.core.state.work_item import TaskStage
 from taskplane.journal.store import Journal
 from taskplane.util.clock import now
 from taskplane.util.model import Model
-from taskplane.views.project_result import ProjectResult, project_result
+from taskplane.views.project_status import ProjectResult, project_result
 from taskplane.views.spending import Spending, spending
 
 # Failures come early, so that a truncated line still shows them.
@@ -42,7 +42,7 @@ class BatchRecord(Model):
         return "pausing" if self.running and self.phase == "paused" else self.phase
 
 
-def history(journal: Journal, is_engine_running: Callable[[], object], limit: int) -> list[BatchRecord]:
+def batch_history(journal: Journal, is_engine_running: Callable[[], object], limit: int) -> list[BatchRecord]:
     """Return the latest `limit` batches, newest first. Older ones are not read."""
     was_running = (
         is_engine_running()

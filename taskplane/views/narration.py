@@ -26,11 +26,11 @@ class _Minor:
 
 
 def event_line(event: e.Event, *, minor: bool = False) -> str | None:
-    text = event_words(event, minor=minor)
+    text = describe_event(event, minor=minor)
     return text and f"{datetime.fromtimestamp(event.time / 1000):%H:%M:%S} {text}"
 
 
-def event_words(event: e.Event, *, minor: bool = False) -> str | None:
+def describe_event(event: e.Event, *, minor: bool = False) -> str | None:
     """Describe the event in one line. A minor event gives None, unless `minor` is set."""
     text = _describe(event)
     if isinstance(text, _Minor):
@@ -44,7 +44,7 @@ def event_words(event: e.Event, *, minor: bool = False) -> str | None:
     return f"{subject}{text.splitlines()[0]}{_attribution(event)}"
 
 
-def waiting_words(agent: str, cause: e.WaitCause, until: int) -> str:
+def describe_wait(agent: str, cause: e.WaitCause, until: int) -> str:
     why = "has lost the network" if cause == "network" else "is rate-limited"
     return f"waits until {format_timestamp(until)}, as {agent} {why}"
 
@@ -138,7 +138,7 @@ def _describe(event: e.Event) -> str | _Minor:
 
         # Reports from lanes and hosts.
         case e.AgentAwaited():
-            return waiting_words(event.agent, event.cause, event.until)
+            return describe_wait(event.agent, event.cause, event.until)
         case e.NodeAwaited():
             return f"waits for {event.why}"
         case e.LanePlaced():

@@ -54,7 +54,7 @@ def review_step(status: BatchStatus) -> str | None:
     return " and ".join(steps) + tidy
 
 
-def needs(status: BatchStatus) -> list[NextStep]:
+def operator_needs(status: BatchStatus) -> list[NextStep]:
     """Return what the operator must deal with, most urgent first. It is empty if the batch needs nothing."""
     if status.integrated_at:
         return []
@@ -69,12 +69,12 @@ def needs(status: BatchStatus) -> list[NextStep]:
         answer = f"taskplane orch-answer {question.id}"
         choices = "|".join(option.choice for option in question.options)
         how = f"`{answer} {question.recommended}`, or any of {choices}"
-        if question.wants_words:
+        if question.wants_free_text:
             how = f"`{answer} {question.usage}`"
         what = f"Question {question.id}: {question.gist}"
         found.append(NextStep(task_id=question.task_id, what=what, how=how, kind="question"))
     if status.stopped_by:
-        what = f"The checks fail on {red_branch(status)}: {status.stopped_by[0].summary}"
+        what = f"The checks fail on {failing_branch_name(status)}: {status.stopped_by[0].summary}"
         found.append(NextStep(what=what, how=_failing_checks_hint(status), kind="checks"))
     asked = {question.task_id for question in status.questions}
     for task in (*status.tasks, *(call for call in status.consultations if call.status == "held")):
@@ -87,12 +87,12 @@ def needs(status: BatchStatus) -> list[NextStep]:
             found.append(NextStep(task_id=task.task_id, what=what, how=hint, kind=kind))
     for merge in status.errands:
         if merge.status == "held":
-            id, how = merge.task_id, errand_remedy(merge, status)
+            id, how = merge.task_id, operator_merge_hint(merge, status)
             found.append(NextStep(task_id=id, what=f"held: {merge.exit_reason}", how=how, kind=id))
     return [*found, *_idle_needs(status)] if status.at_rest else found
 
 
-def red_branch(status: BatchStatus) -> str:
+def failing_branch_name(status: BatchStatus) -> str:
     """Name the branch on which the checks that stop the batch have failed."""
     has_landed = any(item.status == "succeeded" for item in (*status.tasks, *status.errands))
     return "the orch branch" if has_landed else "the base"
@@ -102,7 +102,7 @@ def _failing_checks_hint(status: BatchStatus) -> str:
     resume = "taskplane orch-resume"
     if status.project and not any(task.attempts for task in status.tasks):
         resume = status.project.command
-    if red_branch(status) == "the base":
+    if failing_branch_name(status) == "the base":
         fix = f"commit a fix on {status.base_branch or 'your branch'} and run `{resume}`"
     else:
         fix = f"bring a fix in with `taskplane orch-sync REF`, or fix the machine and run `{resume}`"
@@ -116,7 +116,7 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
     """Return how to meet the first need of repo kind, and then how to take the result."""
     answers: dict[str, str] = {}
     conflicted = {task.task_id: task for task in status.tasks if task.hold_cause == "conflict"}
-    for need in needs(status):
+    for need in operator_needs(status):
         answers.setdefault(need.kind, need.how)
         if need.kind == "question" and (task := conflicted.get(need.task_id or "")):
             # None of the question's choices explains how to resolve the conflict by hand.
@@ -137,16 +137,16 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
         caveat = "" if is_validated else ", although it is not validated"
         steps.append(f"`taskplane orch-integrate` brings what landed into {target}{caveat}")
     if status.merged and not status.merged.is_pulled:
-        steps.append(f"{way_to_pull(status.merged)} brings what landed into your branch")
+        steps.append(f"{pull_hint(status.merged)} brings what landed into your branch")
     return [*steps, *filter(None, [review_step(status)])]
 
 
-def way_to_pull(merged: MergedInto) -> str:
+def pull_hint(merged: MergedInto) -> str:
     """Say how to pull. The batch committed its task folders, and git does not overwrite untracked copies."""
     return f"{merged.pull} (first move away the batch's task files, if you never committed them)"
 
 
-def obstacle(batch: BatchState) -> str | None:
+def why_no_work_starts(batch: BatchState) -> str | None:
     """Return why no work can start, or None if it can."""
     if batch.may_start_work:
         return f"{_AWAITS_HEAD}." if awaits_head(batch) else None
@@ -168,7 +168,7 @@ def _idle_needs(status: BatchStatus) -> list[NextStep]:
         what, how = f"The project has stopped with {project.stop}", _stopped_project_hint(project)
     elif project and status.phase == "stopped":
         what, how = "The project is cancelled", f"`{project.command}` goes on from where it was"
-    elif status.phase == "stopped" and any(item.status not in SETTLED for item in status.everything):
+    elif status.phase == "stopped" and any(item.status not in SETTLED for item in status.all_items):
         what, how = "The batch is stopped", "`taskplane orch-resume --force` goes on from the saved work"
     elif status.over_budget and status.phase == "paused":
         what = "The batch is paused"
@@ -201,7 +201,7 @@ def _task_hint(task: TaskStatus, status: BatchStatus) -> str | None:
     return f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`"
 
 
-def errand_remedy(merge: TaskStatus, status: BatchStatus) -> str:
+def operator_merge_hint(merge: TaskStatus, status: BatchStatus) -> str:
     id = merge.task_id
     if merge.hold_cause in ENDED_BY_RESUMING:
         return str(_task_hint(merge, status))

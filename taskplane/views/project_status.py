@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from taskplane.core.events import ProjectEnded
-from taskplane.core.projects.request import STAGES, Execution, ProjectMode, ProjectPhase, StopCode
+from taskplane.core.projects.request import PROJECT_PHASES, Execution, ProjectMode, ProjectPhase, StopCode
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.project import ProjectState
 from taskplane.util.model import Model
-from taskplane.views.children import Assumption, ChildStatus, as_on_disk, assumptions, child_statuses
+from taskplane.views.children import Assumption, ChildStatus, assumptions, check_worktree, child_statuses
 
 PhaseState = Literal["waiting", "current", "passed", "skipped", "stopped"]
 _SKIP_REASONS = {"intake": "a spec or a plan was there", "planning": "a plan was there"}
@@ -59,7 +59,7 @@ class ProjectStatus(Model):
 
 
 def phase_name(stage: ProjectPhase) -> str:
-    return f"Phase {STAGES.index(stage) + 1}, {'QA' if stage == 'qa' else stage}"
+    return f"Phase {PROJECT_PHASES.index(stage) + 1}, {'QA' if stage == 'qa' else stage}"
 
 
 def project_status(batch: BatchState, root: Path) -> ProjectStatus | None:
@@ -81,7 +81,7 @@ def project_status(batch: BatchState, root: Path) -> ProjectStatus | None:
         **ending.model_dump(include={"stop", "details", "files", "handed_to"}),
         stopped_by=ending.task_ids,
         has_children=request.has_children,
-        children=[as_on_disk(child, root) for child in children],
+        children=[check_worktree(child, root) for child in children],
         assumptions=assumptions(project),
         contract_changes=[ContractChange(**dict(a.contract), summary=a.summary) for a in project.amendments],
     )
@@ -101,3 +101,38 @@ def phase_statuses(project: ProjectState, ending: ProjectEnded | None) -> list[P
             state = "current"
         phases.append(PhaseStatus(name=stage, state=state, outcome=outcome))
     return phases
+
+
+class ProjectResult(Model):
+    mode: ProjectMode
+    state: Literal["unfinished", "cancelled", "stopped", "complete"]
+    stop: StopCode | None
+    has_children: bool  # If so, it is not meant to be integrated.
+    validated: bool
+    words: str  # The text that completes "The project is".
+    is_success: bool  # Complete, with no check skipped.
+
+
+def project_result(batch: BatchState) -> ProjectResult | None:
+    """Say how far the project got. All views use this, so that none shows a stopped project as a success."""
+    if not (project := batch.project):
+        return None
+    ending = project.ending
+    phases: dict[str, str] = {phase.name: phase.state for phase in phase_statuses(project, ending)}
+    skipped = [name for name in ("QA", "validation") if phases.get(name.lower()) == "skipped"]
+    if not ending:
+        state = "cancelled" if batch.abort else "unfinished"
+        words = f"{state} in {phase_name(project.phase).replace('Phase', 'phase')}"
+    elif ending.stop:
+        state, words = "stopped", f"stopped with {ending.stop}"
+    else:
+        state, words = "complete", f"complete, but skipped {' and '.join(skipped)}" if skipped else "complete"
+    return ProjectResult(
+        mode=project.request.mode,
+        state=state,
+        stop=ending and ending.stop,
+        has_children=project.request.has_children,
+        validated=bool(ending) and phases.get("validation") == "passed",
+        words=words,
+        is_success=state == "complete" and not skipped,
+    )

@@ -4,10 +4,10 @@ from taskplane.core.events import OperatorAsked, QuestionAsked
 from taskplane.core.state.batch import BatchState
 from taskplane.util.model import Model
 from taskplane.util.text import wrapped
-from taskplane_supervisor.remedies import EFFECTS
+from taskplane_supervisor.remedies import REMEDY_TEXTS
 from taskplane_supervisor.symptoms import Symptom
 
-Asked = QuestionAsked | OperatorAsked
+QuestionEvent = QuestionAsked | OperatorAsked
 
 
 class QuestionOption(Model):
@@ -29,7 +29,7 @@ class QuestionStatus(Model):
     has_default: bool = False  # Enter takes the recommended choice.
 
     @property
-    def wants_words(self) -> bool:
+    def wants_free_text(self) -> bool:
         """Whether the answer is free text. The choices then have no numbers, only names."""
         can_restart = any(option.choice == "restart" for option in self.options)
         return (self.symptom == "question" and can_restart) or self.wordy == "answer"
@@ -37,16 +37,16 @@ class QuestionStatus(Model):
     @property
     def usage(self) -> str:
         """The arguments that follow the question's ID in `orch-answer`."""
-        return '"YOUR ANSWER"' if self.wants_words else "CHOICE [TEXT]"
+        return '"YOUR ANSWER"' if self.wants_free_text else "CHOICE [TEXT]"
 
     @property
     def gist(self) -> str:
         return self.evidence if self.symptom else self.why
 
 
-def question_status(asked: Asked) -> QuestionStatus:
+def question_status(asked: QuestionEvent) -> QuestionStatus:
     if isinstance(asked, QuestionAsked):
-        effects = [(choice, EFFECTS[choice]) for choice in asked.options]
+        effects = [(choice, REMEDY_TEXTS[choice]) for choice in asked.options]
         options = [QuestionOption(choice=name, does=e.does, risk=e.risk) for name, e in effects]
         return QuestionStatus.model_validate(dict(asked, asked_at=asked.time, options=options))
     return QuestionStatus(
@@ -61,20 +61,22 @@ def question_status(asked: Asked) -> QuestionStatus:
     )
 
 
-def unanswered(batch: BatchState) -> dict[str, Asked]:
+def unanswered_questions(batch: BatchState) -> dict[str, QuestionEvent]:
     own = batch.project.question if batch.project and not batch.abort else None
     return {**batch.recovery.questions, **({own.id: own} if own else {})}
 
 
 def open_questions(batch: BatchState) -> list[QuestionStatus]:
-    return list(map(question_status, unanswered(batch).values()))
+    return list(map(question_status, unanswered_questions(batch).values()))
 
 
 def question_lines(question: QuestionStatus, *, evidence: bool = True) -> list[str]:
     about = f" about {question.task_id}" if question.task_id else ""
     lines = wrapped(f"Question {question.id}{about}: {question.why}")
-    lines += [f"      {line}" for line in question.evidence.splitlines() if evidence or question.wants_words]
-    if question.wants_words:
+    lines += [
+        f"      {line}" for line in question.evidence.splitlines() if evidence or question.wants_free_text
+    ]
+    if question.wants_free_text:
         for option in question.options:
             if option.choice not in (question.wordy, "restart"):
                 lines += wrapped(f"Or say `{option.choice}`: {option.does}.", "  ")

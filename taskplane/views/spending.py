@@ -69,14 +69,14 @@ def call_status(call: CallState) -> CallStatus:
     )
 
 
-def money(usage: Spending) -> str:
+def format_cost(usage: Spending) -> str:
     if usage.cost_usd is None:
         return "unknown"
     amount = dollars(usage.cost_usd)
     return f"{amount} or more" if usage.unpriced_calls else amount
 
 
-def against(spent: str, budget: float | None) -> str:
+def with_budget(spent: str, budget: float | None) -> str:
     """Format an amount of money together with its budget, if there is one."""
     if not budget:
         return spent

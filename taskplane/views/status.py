@@ -1,22 +1,34 @@
 """A batch as `orch-status --json` and `.pi/batch-state.json` show it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import Literal
 
 from taskplane.base_branch.merged_detection import MergedInto
-from taskplane.core.check_selection import unchecked
+from taskplane.core import events as e
+from taskplane.core.check_selection import unchecked_repos
 from taskplane.core.events import Phase
 from taskplane.core.models.check_results import CheckResult, failures
 from taskplane.core.state.batch import BatchState
 from taskplane.settings.files.names import shown_path
+from taskplane.settings.models.config import Config
+from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.backlog.discovery import pending_folders
 from taskplane.util.model import Model
 from taskplane.util.roots import shown_id
 from taskplane.views.children import failed_extensions
 from taskplane.views.project_status import ProjectStatus, project_status
 from taskplane.views.questions import QuestionStatus, open_questions
-from taskplane.views.repo_status import RepoStatus, SegmentStatus, repo_status, segment_statuses
 from taskplane.views.spending import Spending, spending, spending_by_role
-from taskplane.views.task_status import TaskStatus, task_status
+from taskplane.views.task_status import (
+    RepoStatus,
+    SegmentStatus,
+    TaskStatus,
+    repo_status,
+    segment_statuses,
+    task_status,
+)
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.autonomy import Autonomy
 
@@ -38,7 +50,7 @@ class LaneStatus(Model):
     current_task_id: str | None
 
 
-class RedCheck(Model):
+class FailingCheck(Model):
     """A check that fails on the orch branch as it is, with no task to blame."""
 
     summary: str
@@ -75,7 +87,7 @@ class BatchStatus(Model):
     verified: bool
     base_failures: list[str]  # The checks that failed before anything landed.
     branch_failures: list[str]  # The checks that fail on the orch branch, but did not on the base.
-    stopped_by: list[RedCheck]
+    stopped_by: list[FailingCheck]
     checking_base: bool  # No agent starts until the base has been checked.
     flaky_tests: list[str]
     merge_queue: list[str]
@@ -112,7 +124,7 @@ class BatchStatus(Model):
     new_task_folders: list[str] | None = None  # Added since the start. Only commands look for them.
 
     @property
-    def everything(self) -> list[TaskStatus]:
+    def all_items(self) -> list[TaskStatus]:
         return [*self.tasks, *self.errands, *self.consultations]
 
 
@@ -200,7 +212,7 @@ def _is_verified(batch: BatchState) -> bool:
         return False  # Someone has put a commit on the branch.
     items = (*batch.tasks.values(), *batch.operator_merges.values())
     landed_verified = all(item.verified is not False for item in items)
-    return landed_verified and not unchecked(batch.effective_config, batch.worked_in)
+    return landed_verified and not unchecked_repos(batch.effective_config, batch.worked_in)
 
 
 def _branch_failures(batch: BatchState) -> list[str]:
@@ -209,9 +221,9 @@ def _branch_failures(batch: BatchState) -> list[str]:
     return failures([result for result in on_tip if result.name not in on_base])
 
 
-def _red_check(result: CheckResult, paths: RunPaths) -> RedCheck:
+def _red_check(result: CheckResult, paths: RunPaths) -> FailingCheck:
     log = shown_path(paths.workspace.root, paths.logs / result.log) if result.log else None
-    return RedCheck(summary=str(result), output=result.output, log=log)
+    return FailingCheck(summary=str(result), output=result.output, log=log)
 
 
 def awaits_head(batch: BatchState) -> bool:
@@ -248,3 +260,50 @@ def _lane_status(batch: BatchState, paths: RunPaths, lane: int, task_ids: list[s
         task_ids=task_ids,
         current_task_id=id,
     )
+
+
+class StatusCache:
+    """Keeps the status of each task until an event changes it, for callers that ask after every event."""
+
+    def __init__(self, batch: BatchState, paths: RunPaths) -> None:
+        self._batch, self._paths = batch, paths
+        self._known: dict[str, TaskStatus] = {}
+
+    def forget(self, events: Iterable[e.Event]) -> None:
+        """Drop the tasks that `events` may have changed. Call it with every event applied to the batch."""
+        for event in events:
+            match event:
+                case e.StackChecked() | e.StackAccepted() | e.StackLanded():
+                    touched: Iterable[str] = ()
+                case e.StackBuilt():
+                    touched = event.conflicts
+                case e.TaskEvent():
+                    touched = [event.task_id]
+                case _:
+                    touched = self._batch.tasks
+            for id in touched:
+                self._known.pop(id, None)
+
+    def status(self, engine_pid: int | None) -> BatchStatus:
+        blocked, tasks = self._batch.waiting_behind("failed"), []
+        for id, state in self._batch.tasks.items():
+            if id in blocked:  # Being blocked depends on other tasks' events, so it is not cached.
+                tasks.append(task_status(self._batch, state, self._paths, blocked[id]))
+                continue
+            if id not in self._known:
+                self._known[id] = task_status(self._batch, state, self._paths, None)
+            tasks.append(self._known[id])
+        return batch_status(self._batch, self._paths, engine_pid, tasks)
+
+
+def unknown_task_folders(root: Path, config: Config, known: Collection[str]) -> list[str]:
+    """List the pending task folders that are not `known`. Every status command asks, so no file is read."""
+    areas = dict.fromkeys(area.path for area in config.task_runner.task_areas.values())
+    return [folder for area in areas for folder in pending_folders(root, area, known)]
+
+
+def new_folders(workspace: Workspace, batch: BatchState) -> list[str]:
+    if batch.integration or not batch.tasks or batch.crossrepo.spec.children:
+        return []
+    known = {*batch.start.passed_over, *(state.task.folder for state in batch.tasks.values())}
+    return unknown_task_folders(workspace.root, batch.config, known)

@@ -1,20 +1,21 @@
 """A batch's status as text: the summary that `orch-status` prints, and short phrases for live views."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.clock import format_timestamp
 from taskplane.util.roots import in_repo
-from taskplane.util.text import counted, duration, listed, shortened, wrapped
+from taskplane.util.text import counted, dollars, duration, listed, shortened, wrapped
 from taskplane.views.children import ChildStatus
-from taskplane.views.next_steps import next_steps, red_branch
+from taskplane.views.estimate import RemainingEstimate
+from taskplane.views.history import STATUS_ORDER
+from taskplane.views.next_steps import engine_died, failing_branch_name, next_steps, operator_needs
 from taskplane.views.project_status import ProjectStatus, phase_name
 from taskplane.views.questions import question_lines
-from taskplane.views.repo_status import RepoStatus, repo_of
-from taskplane.views.spending import against, money
+from taskplane.views.spending import format_cost, with_budget
 from taskplane.views.status import BatchStatus
-from taskplane.views.status_line import phase_words, run_name, tally
-from taskplane.views.task_status import TaskStatus
+from taskplane.views.task_status import RepoStatus, TaskStatus, repo_of
 
 _IDEA_LENGTH, _DECISION_LENGTH = 200, 400
 _MAX_DECISIONS, _OUTPUT_LINES = 20, 25
@@ -83,8 +84,8 @@ def _decision_lines(heading: str, decisions: list[str]) -> Iterator[str]:
 
 
 def _progress_lines(status: BatchStatus) -> Iterator[str]:
-    landed = f" {tally(status)}." if status.tasks else ""
-    yield from wrapped(f"{run_name(status)}: {phase_words(status)}.{landed}")
+    landed = f" {task_counts_text(status)}." if status.tasks else ""
+    yield from wrapped(f"{run_name(status)}: {phase_text(status)}.{landed}")
     if status.until and status.is_past_until:
         yield f"It is past {format_timestamp(status.until)} (--until), so nothing new starts."
     elif status.until:
@@ -103,7 +104,7 @@ def _task_lines(status: BatchStatus, every_task: bool) -> Iterator[str]:
     shown += [merge for merge in status.errands if every_task or merge.status != "succeeded" or _notes(merge)]
     width = max((len(task.task_id) for task in shown), default=0)
     for task in shown:
-        cost = f"  ({money(task.usage)})" if task.cost_usd else ""
+        cost = f"  ({format_cost(task.usage)})" if task.cost_usd else ""
         repos = f"  [{' → '.join(map(repo_of, task.segment_ids))}]" if task.segment_ids else ""
         yield f"  {task.task_id:{width}}  {task.status:9}  {task.title}{repos}{cost}"
         yield from (f"      {note}" for note in _notes(task))
@@ -129,7 +130,7 @@ def _check_lines(status: BatchStatus) -> Iterator[str]:
         yield from (f"Red on the base: {check}" for check in status.base_failures if check not in stopping)
     yield from (f"Red on the orch branch: {red}" for red in status.branch_failures if red not in stopping)
     for check in status.stopped_by:
-        yield f"Red on {red_branch(status)}: {check.summary}"
+        yield f"Red on {failing_branch_name(status)}: {check.summary}"
         yield from (f"    {line}".rstrip() for line in check.output.strip("\n").splitlines()[-_OUTPUT_LINES:])
         if check.log:
             yield f"  All of its output is in {check.log}"
@@ -144,9 +145,9 @@ def _cost_lines(status: BatchStatus) -> Iterator[str]:
     counts = {"in": usage.input_tokens, "out": usage.output_tokens}
     known = ", ".join(f"{count:,} {way}" for way, count in counts.items() if count)
     tokens = f"; {known.replace(' ', ' tokens ', 1)}" if known else ""
-    roles = ", ".join(f"{role} {money(spent)}" for role, spent in status.usage_by_role.items())
+    roles = ", ".join(f"{role} {format_cost(spent)}" for role, spent in status.usage_by_role.items())
     by_role = f" ({roles})" if usage.cost_usd and len(status.usage_by_role) > 1 else ""
-    yield f"Cost: {against(money(usage), status.budget_usd)}{by_role}{tokens}."
+    yield f"Cost: {with_budget(format_cost(usage), status.budget_usd)}{by_role}{tokens}."
     if usage.unpriced_calls and (usage.cost_usd or status.budget_usd):
         yield f"The cost of {counted(usage.unpriced_calls, 'call')} is unknown, and counts against no budget."
 
@@ -188,3 +189,56 @@ def _activity(task: TaskStatus) -> str:
         elif call.running and call.context_percent is not None:
             parts.append(f"context {call.context_percent}% full")
     return ", ".join(parts)
+
+
+def run_name(status: BatchStatus) -> str:
+    is_planning = status.project and status.project.mode != "autopilot"
+    return f"{'Planning' if is_planning else 'Batch'} {status.batch_id}"
+
+
+def phase_text(status: BatchStatus) -> str:
+    if engine_died(status):
+        return "its engine died"
+    if status.project and _is_working(status):
+        return phase_name(status.project.stage).replace("Phase", "phase")
+    return "pausing" if status.phase == "paused" and not status.at_rest else status.phase
+
+
+def task_counts_text(status: BatchStatus) -> str:
+    counts = Counter[str](task.status for task in status.tasks if task.status != "succeeded")
+    others = (f"{counts[name]} {name}" for name in STATUS_ORDER if counts[name])
+    return ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others])
+
+
+def time_left(estimate: RemainingEstimate) -> str:
+    if estimate.seconds_left is None:
+        return ""
+    time = "under 1 min" if estimate.seconds_left < 60 else f"about {duration(estimate.seconds_left)}"
+    return f"{time} left (a guess)" if estimate.is_guess else f"{time} left"
+
+
+def cost_so_far(status: BatchStatus) -> str:
+    usage = status.usage
+    is_nothing = usage.cost_usd is None and not usage.unpriced_calls
+    return with_budget(dollars(0) if is_nothing else format_cost(usage), status.budget_usd)
+
+
+def status_line(status: BatchStatus, estimate: RemainingEstimate) -> str:
+    """Return the one-line status. Like the phrases above, it contains no text from a task or an agent."""
+    counts = Counter(task.status for task in status.tasks)
+    parts = [f"{status.succeeded_tasks}/{status.total_tasks} landed"] if status.tasks else []
+    if _is_working(status) and not (engine_died(status) or status.project):
+        parts += [f"{counts['running']} running", time_left(estimate).replace("about ", "~")]
+    else:
+        parts.append("integrated" if status.integrated_at else phase_text(status))
+    if counts["failed"]:
+        parts.append(f"{counts['failed']} failed")
+    if status.cost_usd:
+        parts.append(cost_so_far(status))
+    if operator_needs(status):
+        parts.append("NEEDS YOU")
+    return " | ".join(filter(None, parts))
+
+
+def _is_working(status: BatchStatus) -> bool:
+    return status.phase in ("planning", "executing", "merging")

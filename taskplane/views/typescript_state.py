@@ -19,7 +19,7 @@ class TypeScriptState(Model):
     engine_pid: int | None = None  # Only our own state file has this key.
 
 
-def foreign_state(workspace: Workspace) -> TypeScriptState | None:
+def read_typescript_state(workspace: Workspace) -> TypeScriptState | None:
     try:
         text = workspace.state_file.read_text("utf-8-sig", errors="replace")
         state = TypeScriptState.model_validate_json(text)
@@ -28,8 +28,8 @@ def foreign_state(workspace: Workspace) -> TypeScriptState | None:
     return None if "engine_pid" in state.model_fields_set else state
 
 
-def refuse_foreign_batch(workspace: Workspace) -> None:
-    if not (state := foreign_state(workspace)) or state.phase == "completed":
+def refuse_typescript_batch(workspace: Workspace) -> None:
+    if not (state := read_typescript_state(workspace)) or state.phase == "completed":
         return
     everywhere = (repo.branches("") for repo in present_repositories(workspace).values())
     branches = sorted({name for names in everywhere for name in names if state.batch_id in name})
@@ -43,8 +43,8 @@ def refuse_foreign_batch(workspace: Workspace) -> None:
     )
 
 
-def keep_foreign_state(workspace: Workspace) -> Path | None:
+def back_up_state_file(workspace: Workspace) -> Path | None:
     """Move aside a state file that no journal could rebuild, and return its new path."""
-    if workspace.state_file.exists() and (not workspace.journal.exists() or foreign_state(workspace)):
+    if workspace.state_file.exists() and (not workspace.journal.exists() or read_typescript_state(workspace)):
         return workspace.state_file.rename(f"{workspace.state_file}.{now()}")
     return None

@@ -15,7 +15,7 @@ from taskplane.agents.adapters.provider_errors import failure_event
 from taskplane.agents.answers import InvalidAnswer, parse_answer, trailing_json
 from taskplane.checks.junit import read_reports
 from taskplane.core.models.reviews import ReviewFinding, Verdict
-from taskplane.dashboard.patches import by_file
+from taskplane.dashboard.previews import split_patch
 from taskplane.diagnostics.checkers import run_checkers
 from taskplane.diagnostics.codebase import Codebase
 from taskplane.git.diffs import numstat
@@ -144,7 +144,7 @@ def test_file_names_come_back_from_git_as_they_are(tmp_path_factory, lengths):
     old, new = repository.commit("HEAD^"), repository.commit("HEAD")
 
     assert {each.path: each.lines[0] for each in numstat(repository, old, new)} == lengths
-    assert {each.name: each.added for each in by_file(git(root, "diff", old, new)).files} == lengths
+    assert {each.name: each.added for each in split_patch(git(root, "diff", old, new)).files} == lengths
     assert {*repository.blobs(new)} == {*repository.changed_paths(old, new)} == {*lengths}
     assert {*edits_between(repository, old, new)} == {*edits_in(repository, f"{old}..{new}")} == {*lengths}
     assert {each.path for each in read_index(root)} == {*lengths}

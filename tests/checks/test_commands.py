@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from taskplane.checks import commands
-from taskplane.core.models.check_results import judge
+from taskplane.core.models.check_results import evaluate
 from taskplane.core.ref_names import RefNames
 from taskplane.git.repository import Repository
 from taskplane.settings.models.config import Config
@@ -64,7 +64,7 @@ def check(tmp_path):
 
 
 def judged(result, base):
-    return judge([result], [base], strict=False)
+    return evaluate([result], [base], strict=False)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from taskplane.checks.later_steps import skips_later_steps
-from taskplane.core.models.check_results import CheckResult, judge
+from taskplane.core.models.check_results import CheckResult, evaluate
 
 pytestmark = pytest.mark.quick
 
@@ -51,4 +51,4 @@ def failed(*names, count=9, cut=False):
     ],
 )
 def test_a_fix_excuses_only_the_failures_that_it_can_have_uncovered(before, after, kind):
-    assert judge([after], [before], strict=False).kind == kind
+    assert evaluate([after], [before], strict=False).kind == kind

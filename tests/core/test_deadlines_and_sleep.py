@@ -15,8 +15,8 @@ from taskplane.core.reducer.apply import apply
 from taskplane.core.scheduling.forecast import samples_of
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.util.clock import SleepDetector
-from taskplane.views.estimate import outlook
-from taskplane.views.next_steps import obstacle
+from taskplane.views.estimate import estimate_remaining
+from taskplane.views.next_steps import why_no_work_starts
 
 pytestmark = pytest.mark.quick
 
@@ -53,9 +53,9 @@ def test_the_clock_of_timeouts_leaves_out_a_sleep(monotonic_gap):
 def test_a_sleep_is_no_part_of_any_duration():
     sim = Simulation(task("A"))
     sim.feed(e.CallStarted(task_id="A", attempt=1, role="worker", agent="x", model="", steerable=False))
-    left = outlook(sim.batch, [], 5 * MINUTE, is_running=True).seconds_left
+    left = estimate_remaining(sim.batch, [], 5 * MINUTE, is_running=True).seconds_left
     sim.feed(e.MachineSlept(start=5 * MINUTE, end=5 * MINUTE + 8 * HOUR))
-    assert outlook(sim.batch, [], 5 * MINUTE + 8 * HOUR, is_running=True).seconds_left == left
+    assert estimate_remaining(sim.batch, [], 5 * MINUTE + 8 * HOUR, is_running=True).seconds_left == left
 
     sim.feed(at(10 * MINUTE + 8 * HOUR, sim.ending("A")))
     sim.feed(e.MachineSlept(start=11 * MINUTE + 8 * HOUR, end=11 * MINUTE + 9 * HOUR))
@@ -102,7 +102,7 @@ def test_a_sync_on_the_morning_after_gets_one_merger_and_starts_no_worker(outcom
     sim = night(task("A"), task("B", after=["A"]), clashes=[("A", "sync")])
     seven_o_clock(sim)
     sim.settle("A")
-    assert obstacle(sim.batch) == "The batch waits for `taskplane orch-resume`."
+    assert why_no_work_starts(sim.batch) == "The batch waits for `taskplane orch-resume`."
 
     sim.feed(e.SyncRequested(id="sync", ref="main", commits={".": "m"}, work={".": "m"}, time=8 * HOUR))
     sim.settle()

@@ -10,13 +10,13 @@ from support.simulation import Simulation, task
 from taskplane.core import events as e
 from taskplane.core.reducer.apply import apply, replay
 from taskplane.core.state_machine import step
-from taskplane.views.narration import event_words
+from taskplane.views.narration import describe_event
 from taskplane_supervisor.playbooks import PLAYBOOKS
 
 pytestmark = pytest.mark.quick
 
 EVENT_TYPES = get_args(get_args(e.Event)[0])
-HANDLERS = {"state": lambda event: apply(MagicMock(updated_at=0), event), "narration": event_words}
+HANDLERS = {"state": lambda event: apply(MagicMock(updated_at=0), event), "narration": describe_event}
 
 
 def is_handled(handler, event_type):

@@ -8,8 +8,8 @@ from support.simulation import Simulation, task
 from taskplane.core import events as e
 from taskplane.core.scheduling.forecast import Pace, Sample, forecast
 from taskplane.settings.models.config import Config
-from taskplane.views.estimate import outlook
-from taskplane.views.status_line import time_left
+from taskplane.views.estimate import estimate_remaining
+from taskplane.views.summary import time_left
 
 pytestmark = pytest.mark.quick
 
@@ -59,20 +59,20 @@ def test_the_time_left_counts_down_and_leaves_out_what_cannot_run():
     run = Simulation(task("A"), task("B", after=["A"]), task("C"), task("D", after=["C"], size="L"))
 
     def minutes_left(at):
-        return outlook(run.batch, [], at * MINUTE, is_running=True).seconds_left / 60
+        return estimate_remaining(run.batch, [], at * MINUTE, is_running=True).seconds_left / 60
 
     assert (minutes_left(0), minutes_left(15), minutes_left(500)) == (100, 85, 205)
     run.feed(e.TaskFailed(task_id="C", reason="No"))
     assert minutes_left(15) == 25
     run.feed(e.BatchPaused())
-    assert outlook(run.batch, [], 0, is_running=True).seconds_left is None
+    assert estimate_remaining(run.batch, [], 0, is_running=True).seconds_left is None
 
 
 def test_one_quick_landing_makes_a_guess_that_the_tasks_still_running_correct():
     run, quick = Simulation(task("A"), task("B", after=["A"])), Sample("S", 4, 0, 1)
 
     def seen(past, at):
-        return outlook(run.batch, past, at * MINUTE, is_running=True)
+        return estimate_remaining(run.batch, past, at * MINUTE, is_running=True)
 
     assert time_left(seen([quick], 0)) == "under 1 min left (a guess)"
     assert time_left(seen([quick], 20)) == "about 15 min left (a guess)"

@@ -118,7 +118,7 @@ def workspace(tmp_path):
 def status_of(workspace, id):
     with Journal.open(workspace.journal) as journal:
         batch = journal.batch(id)
-        assert not wanted_actions(batch) and not journal.restless_ids()
+        assert not wanted_actions(batch) and not journal.active_run_ids()
     return batch_status(batch, RunPaths.of(workspace, batch), None)
 
 
@@ -126,7 +126,7 @@ def test_a_stored_batch_replays_to_its_status(workspace):
     status = status_of(workspace, BATCH)
 
     assert (status.phase, status.cost_usd, status.verified, status.questions) == ("failed", 0.25, True, [])
-    assert {task.task_id: (task.status, task.attempts) for task in status.everything} == {
+    assert {task.task_id: (task.status, task.attempts) for task in status.all_items} == {
         "TP-1": ("succeeded", 1),
         "TP-2": ("succeeded", 2),
         "TP-3": ("succeeded", 1),

@@ -2,7 +2,7 @@ import pytest
 from core.views import output_of
 from support.simulation import Simulation, task
 
-from taskplane.core.models.check_results import CheckResult, judge
+from taskplane.core.models.check_results import CheckResult, evaluate
 
 pytestmark = pytest.mark.quick
 
@@ -48,8 +48,8 @@ def red_with(*culprits):
     ],
 )
 def test_only_a_new_failure_is_blamed_and_only_a_pass_is_green(before, after, kind):
-    assert judge([after], [before], strict=False).kind == kind
-    assert judge([after], [before], strict=True).kind == (
+    assert evaluate([after], [before], strict=False).kind == kind
+    assert evaluate([after], [before], strict=True).kind == (
         kind if kind in ("verified", "red") else "inconclusive"
     )
 

@@ -7,7 +7,7 @@ from support.simulation import Simulation, task
 from taskplane.core import events as e
 from taskplane.core.reducer.apply import replay
 from taskplane_supervisor.playbooks import MAX_LOSSES, PLAYBOOKS
-from taskplane_supervisor.remedies import EFFECTS, Remedy
+from taskplane_supervisor.remedies import REMEDY_TEXTS, Remedy
 from taskplane_supervisor.symptoms import Symptom
 
 pytestmark = pytest.mark.quick
@@ -26,7 +26,7 @@ def in_conflict(autonomy="supervised"):
 
 def test_every_symptom_has_a_playbook_and_every_remedy_is_explained():
     assert {*PLAYBOOKS} == {*get_args(Symptom)}
-    assert {*EFFECTS} == {*get_args(Remedy)}
+    assert {*REMEDY_TEXTS} == {*get_args(Remedy)}
 
 
 @pytest.mark.parametrize(

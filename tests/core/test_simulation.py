@@ -12,12 +12,11 @@ from taskplane.core import actions as a
 from taskplane.core import events as e
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.reducer.apply import replay
-from taskplane.core.request_validation import check_request, to_take_off
+from taskplane.core.request_validation import check_request, tasks_to_revert
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
-from taskplane.views.status import batch_status
-from taskplane.views.status_cache import StatusCache
+from taskplane.views.status import StatusCache, batch_status
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.autonomy import allows
 
@@ -235,7 +234,7 @@ class Week(Run):
         ]
         with suppress(UserError):
             removal = e.TaskRemoval(merges={}, undo={}, redo={".": f"redo@{time}"})
-            removals = dict.fromkeys(to_take_off(batch, batch.tasks[id]), removal)
+            removals = dict.fromkeys(tasks_to_revert(batch, batch.tasks[id]), removal)
             errand = batch.new_merge_id(f"reject-{id}")
             own += [e.TaskRejected(id=errand, task_id=id, reason="no", removals=removals)] * 8
         return [each.model_copy(update={"time": time}) for each in (*super().requests(rng), *own)]

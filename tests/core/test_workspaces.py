@@ -5,7 +5,7 @@ from core.views import output_of, status_of
 from support.simulation import Simulation, task
 
 from taskplane.core import events as e
-from taskplane.core.models.check_results import CheckResult, judge
+from taskplane.core.models.check_results import CheckResult, evaluate
 from taskplane.tasks.task import Step
 
 pytestmark = pytest.mark.quick
@@ -52,7 +52,7 @@ def test_a_failure_that_one_repository_had_before_excuses_none_in_another():
         return [CheckResult(repo=repo, command="test", status=status) for repo, status in statuses.items()]
 
     before, after = results(api="failed", web="passed"), results(api="failed", web="failed")
-    judgement = judge(after, before, strict=False)
+    judgement = evaluate(after, before, strict=False)
     assert (judgement.kind, judgement.repo) == ("red", "web") and "`test` in web" in judgement.reason
 
 

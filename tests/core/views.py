@@ -1,7 +1,7 @@
 """What the commands would show of a simulated batch. `root` is any empty folder."""
 
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.views.narration import event_words
+from taskplane.views.narration import describe_event
 from taskplane.views.status import batch_status
 from taskplane.views.summary import summary
 from taskplane.worktrees.run_paths import RunPaths
@@ -15,5 +15,5 @@ def status_of(sim, root):
 
 def output_of(sim, root):
     """The events and the summary, as `orch` prints them."""
-    lines = filter(None, map(event_words, sim.journal))
+    lines = filter(None, map(describe_event, sim.journal))
     return "\n".join([*lines, summary(status_of(sim, root), every_task=False)])

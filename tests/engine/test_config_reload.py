@@ -4,7 +4,7 @@ import pytest
 from support.simulation import Simulation, task
 
 from taskplane.core.state.batch import BatchState
-from taskplane.engine.config_reload import config_news
+from taskplane.engine.config_reload import config_change_event
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 
@@ -32,4 +32,4 @@ def test_a_workers_agent_must_be_here_only_if_the_batch_began_here(
         (tmp_path / folder).mkdir()
     (tmp_path / ".pi/taskplane-config.json").write_text(json.dumps(edited))
 
-    assert config_news(Workspace(tmp_path), batch).type == news
+    assert config_change_event(Workspace(tmp_path), batch).type == news

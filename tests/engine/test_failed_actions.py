@@ -13,7 +13,6 @@ from taskplane.core import events as e
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine import effects, health_monitor
-from taskplane.engine.notifier import Notifier
 from taskplane.merge_queue.stacking import Stacker
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.worktrees.run_paths import RunPaths
@@ -68,7 +67,7 @@ def test_a_bug_while_an_attempt_starts_fails_only_its_task(project, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("owner", "method", "code"), [(Notifier, "run", 0), (RunPaths, "remove_empty_folders", 3)]
+    ("owner", "method", "code"), [(effects, "notify", 0), (RunPaths, "remove_empty_folders", 3)]
 )
 def test_a_bug_in_one_of_the_last_actions_is_not_repeated_for_ever(project, monkeypatch, owner, method, code):
     monkeypatch.setattr(owner, method, bug)

@@ -12,7 +12,7 @@ from support.strategies import damaged, phrases, saved, seeded, soup
 from taskplane.git.repository import Repository
 from taskplane.projects.crossrepo.labelled_lines import unquoted
 from taskplane.projects.crossrepo.repositories import ProjectRepos
-from taskplane.projects.crossrepo.spec.answers_file import read_sheet
+from taskplane.projects.crossrepo.spec.answers_file import read_answers_file
 from taskplane.projects.crossrepo.spec.spec_file import SpecFile
 from taskplane.projects.folder import ProjectFolder, find_project
 from taskplane.projects.plans.citations import Sources
@@ -163,7 +163,7 @@ def test_any_idea_or_name_is_refused_or_gets_a_plain_folder(tmp_path, idea, name
 
 def sheet(folder, content):
     (file := folder / "answers.yaml").write_bytes(content)
-    return read_sheet(file, ["api", "web"])
+    return read_answers_file(file, ["api", "web"])
 
 
 @seeded(40)

@@ -5,7 +5,7 @@ from support import fixtures
 
 from taskplane.git.repository import Repository
 from taskplane.projects.folder import IDEA, ProjectFolder
-from taskplane.projects.phases.intake import is_broad
+from taskplane.projects.phases.intake import is_vague_idea
 from taskplane.projects.plans.citations import Sources
 from taskplane.projects.plans.plan_file import PlanFile
 from taskplane.settings.detection.commands import detect_build_and_lint
@@ -30,7 +30,7 @@ project = fixtures.studio
     ],
 )
 def test_an_idea_is_broad_if_it_is_short_and_names_nothing(idea, broad):
-    assert is_broad(idea) == broad
+    assert is_vague_idea(idea) == broad
 
 
 def test_an_idea_finds_its_own_folder_and_no_other(tmp_path):

@@ -15,7 +15,7 @@ from taskplane.agents.answers import InvalidAnswer, parse_answer
 from taskplane.agents.prompts import render_prompt
 from taskplane.agents.roles import ROLES, extension_role
 from taskplane.core import events as e
-from taskplane.core.crossrepo.spec import versions
+from taskplane.core.crossrepo.spec import contract_versions
 from taskplane.core.models.reviews import Advice, Review, Verdict
 from taskplane.git.command import git
 from taskplane.hosts.tmux.lane_manager import LaneManager
@@ -96,7 +96,7 @@ class SimulatedLanes:
             file="review.md",
             verdict=verdict,
             passed=verdict.verdict == "APPROVE",
-            contracts=versions(job.orders.contracts),
+            contracts=contract_versions(job.orders.contracts),
         )
         yield report(e.ReviewEnded, review=review)
         if not review.passed:
@@ -117,7 +117,7 @@ class SimulatedLanes:
     def _consultants_prompt(self, job, role):
         """Render the real prompt, but without the patch, which is read from a worktree."""
         lane, repo = LaneManager(self._layout).lane(job.lane), job.subject.repos[0]
-        ctx = AttemptContext(lane, job, lane.sites(job))
+        ctx = AttemptContext(lane, job, lane.worktree_shells(job))
         return render_prompt(
             role,
             "consultation",

@@ -8,7 +8,7 @@ from support.simulated_lanes import SimulatedLanes
 from taskplane.core.state_machine import step
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine.effects import Effects
-from taskplane.projects.workflow import conduct
+from taskplane.projects.workflow import next_project_event
 from taskplane.util.clock import now
 from taskplane.worktrees.run_paths import RunPaths
 
@@ -23,7 +23,7 @@ class SimulatedRun:
         self.batch = self._journal.batch(self._id)
         self.layout = RunPaths.of(self._workspace, self.batch)
         lanes = SimulatedLanes(self.layout, self._scripts)
-        self._effects = Effects(self.batch, self.layout, lanes, self.feed, conduct)
+        self._effects = Effects(self.batch, self.layout, lanes, self.feed, next_project_event)
 
     def feed(self, event):
         if happened := step(self.batch, event.model_copy(update={"time": event.time or now()})):

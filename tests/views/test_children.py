@@ -13,10 +13,10 @@ from taskplane.core.models.check_results import CheckResult
 from taskplane.core.projects.request import ExtensionResult, Handover, ProjectRequest
 from taskplane.core.reducer.apply import replay
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.views.narration import event_words
+from taskplane.views.narration import describe_event
 from taskplane.views.next_steps import next_steps
 from taskplane.views.report.markdown import markdown
-from taskplane.views.report.public import public
+from taskplane.views.report.public import public_report
 from taskplane.views.status import batch_status
 from taskplane.views.summary import summary
 from taskplane.worktrees.run_paths import RunPaths
@@ -126,7 +126,7 @@ def test_a_pull_request_is_told_no_worktree_and_no_error_of_a_push(project, stat
     simulation = Simulation(task("X-1"))
     report = report_of(project, simulation).model_copy(update={"project_status": status.project})
 
-    shown = markdown(public(report, RunPaths.of(Workspace.find(project.root), simulation.batch)))
+    shown = markdown(public_report(report, RunPaths.of(Workspace.find(project.root), simulation.batch)))
 
     assert "review/api" in markdown(report) and "refused" in markdown(report)
     assert "eta/api" in shown and "review/api" not in shown and "refused" not in shown
@@ -163,4 +163,4 @@ def test_a_failed_child_blocks_its_dependent_and_can_be_given_guidance(status_af
     ],
 )
 def test_each_decision_and_hand_over_is_told_once(event, words):
-    assert event_words(event) == words
+    assert describe_event(event) == words

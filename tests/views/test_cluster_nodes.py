@@ -7,9 +7,9 @@ from support.staged import LOST_HEAD, NO_ROOM, StagedBatch, ssh_command
 from taskplane.cli.terminal.panel import panel
 from taskplane.core import events as e
 from taskplane.operations.runs import RunReader
-from taskplane.views.next_steps import obstacle
+from taskplane.views.next_steps import why_no_work_starts
 from taskplane.views.report.build import batch_report
-from taskplane.views.report.public import public
+from taskplane.views.report.public import public_report
 from taskplane.views.status import batch_status
 
 project = fixtures.short_named_project
@@ -61,12 +61,12 @@ def test_the_cached_status_follows_a_lane_to_its_next_task_and_node(run):
 def test_a_lost_head_is_what_the_batch_waits_for(project, run):
     mirror = RunReader(run.workspace, "b")
     run.feed(LOST_HEAD)
-    assert obstacle(run.batch) == "The batch waits for the cluster's head."
+    assert why_no_work_starts(run.batch) == "The batch waits for the cluster's head."
     assert "NEEDS YOU The batch waits for the cluster's head at head:6379" in view(mirror)
     assert "Warning: head:6379 does not answer\nNext: bring the head back" in project.run("orch-status")
 
     run.feed(e.TroubleOver(symptom="lost_head"))
-    assert obstacle(run.batch) is None and "NEEDS YOU" not in view(mirror)
+    assert why_no_work_starts(run.batch) is None and "NEEDS YOU" not in view(mirror)
 
 
 def test_late_work_is_told_to_the_operator_and_no_node_to_the_public(project, run):
@@ -76,5 +76,5 @@ def test_late_work_is_told_to_the_operator_and_no_node_to_the_public(project, ru
     for command in ("orch-status", "report"):
         assert "its later work is on saved/x, and is not merged" in project.run(command)
 
-    shared = public(batch_report(run.workspace, "b", lambda: 1), run.layout).model_dump_json()
+    shared = public_report(batch_report(run.workspace, "b", lambda: 1), run.layout).model_dump_json()
     assert "lost_node" in shared and not any(name in shared for name in ("alpha", "beta", "saved/x"))

@@ -8,7 +8,7 @@ from taskplane.cli.terminal.panel import panel
 from taskplane.core import events as e
 from taskplane.core.models.usage import Usage
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.views.estimate import outlook
+from taskplane.views.estimate import estimate_remaining
 from taskplane.views.history import batch_record
 from taskplane.views.status import batch_status
 from taskplane.views.summary import summary
@@ -33,7 +33,10 @@ def troubled():
 
 
 def view(run, status, width=79, height=22):
-    return [line.plain for line in panel(status, outlook(run.batch, [], 0, is_running=True), width, height)]
+    return [
+        line.plain
+        for line in panel(status, estimate_remaining(run.batch, [], 0, is_running=True), width, height)
+    ]
 
 
 @pytest.mark.parametrize("height", [2, 3, 5, 8, 11, 14, 22])

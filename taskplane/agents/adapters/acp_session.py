@@ -22,7 +22,7 @@ from taskplane.agents.adapters.acp_messages import ACP_VERSION, ConfigOption, Se
 from taskplane.agents.adapters.base import Adapter, ToolServer
 from taskplane.agents.adapters.provider_errors import classify_error, classify_message, failure_event
 from taskplane.agents.pipes import MAX_LINE_BYTES, Pipes
-from taskplane.core.models.usage import CallFault
+from taskplane.core.models.usage import CallErrorKind
 
 _MAX_OPEN_CALLS = 32  # Each may hold megabytes of input.
 
@@ -101,7 +101,7 @@ class AcpSession:
             except ValidationError as error:
                 self._fail(f"its reply does not follow the Agent Client Protocol: {error}")
 
-    def _fail(self, message: str, kind: CallFault = "other") -> None:
+    def _fail(self, message: str, kind: CallErrorKind = "other") -> None:
         self._message.flush()
         self.emit(failure_event(message, kind))
 
@@ -188,7 +188,7 @@ class AcpSession:
         usage = end.usage.normalized() if isinstance(end.usage, messages.TurnTokens) else None
         self._count(events.TokensUsed(usage, model) if usage else None)
         if end.stop_reason != "end_turn":
-            kind: CallFault = "overflow" if end.stop_reason == "max_tokens" else "other"
+            kind: CallErrorKind = "overflow" if end.stop_reason == "max_tokens" else "other"
             raise _CallFailedError(f"it stopped early: {end.stop_reason}", kind)
         self._adapter.succeeded = True
 
@@ -290,7 +290,7 @@ def _tool_call(call: schema.ToolCallUpdate) -> events.ToolCall:
     return events.ToolCall(name, detail, command, paths if call.kind in _WRITING_KINDS else ())
 
 
-def _classify_error(error: RequestError) -> tuple[str, CallFault]:
+def _classify_error(error: RequestError) -> tuple[str, CallErrorKind]:
     """Return the error's message and kind. Only some agents use the provider's HTTP status as the code."""
     message = f"{error} {json.dumps(error.data)}" if error.data else str(error)
     if (kind := classify_error(error.code, message)) == "other":

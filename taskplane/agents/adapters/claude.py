@@ -15,7 +15,7 @@ from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login,
 from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
-from taskplane.core.models.usage import CallFault, Usage
+from taskplane.core.models.usage import CallErrorKind, Usage
 from taskplane.util.clock import now
 
 _TOOLS = {"read": "Read", "write": "Write", "edit": "Edit", "bash": "Bash", "grep": "Grep"}
@@ -26,7 +26,7 @@ _WRITE_TOOLS = ("Write", "Edit", "NotebookEdit")
 _DISALLOWED_TOOLS = "AskUserQuestion,EnterPlanMode,EnterWorktree,CronCreate,ScheduleWakeup"
 _GIT_READ = re.compile(r"git (--no-pager )?(blame|diff|log|ls-files|show|status)( [\w ./:=~^@,%+'\"-]*)?")
 _GIT_IN_FOLDER = re.compile(r"""git -C (?:'([^']+)'|"([^"$`\\]+)"|([\w./:=@,%+-]+)) (.*)""")
-_ERROR_KINDS: dict[str, CallFault] = {
+_ERROR_KINDS: dict[str, CallErrorKind] = {
     "authentication_failed": "login",
     "billing_error": "login",
     "model_not_found": "model",

@@ -17,7 +17,7 @@ from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login,
 from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
-from taskplane.core.models.usage import CallFault, Usage
+from taskplane.core.models.usage import CallErrorKind, Usage
 from taskplane.util.model import Model
 
 _KEY_VARIABLE = "CODEX_API_KEY"
@@ -28,7 +28,7 @@ _CONFIG: dict[str, JsonValue] = {
     "features.instant_interrupt": False,  # Steering would cut off a request, whose tokens go uncounted.
 }
 _IGNORED_NOTIFICATIONS = ["item/agentMessage/delta", "item/commandExecution/outputDelta", "turn/diff/updated"]
-_ERROR_KINDS: dict[str, CallFault] = {
+_ERROR_KINDS: dict[str, CallErrorKind] = {
     "contextWindowExceeded": "overflow",
     "modelNotFound": "model",
     "unauthorized": "login",
@@ -66,7 +66,7 @@ class _Error(Model):
         return next((cause.http_status_code for cause in causes if isinstance(cause, _HttpError)), None)
 
     @property
-    def kind(self) -> CallFault:
+    def kind(self) -> CallErrorKind:
         if _NO_KEY_OR_CREDIT.match(self.message):
             return "login"
         return _ERROR_KINDS.get(str(self.codex_error_info)) or classify_error(self.status, self.text)
@@ -414,7 +414,7 @@ class Codex(Adapter):
             self._ended = True
             self._pipes.close_input()
 
-    def _fail(self, message: str, kind: CallFault = "other", reset_at: int | None = None) -> None:
+    def _fail(self, message: str, kind: CallErrorKind = "other", reset_at: int | None = None) -> None:
         if not self._ended:
             self._ended = True
             self.emit(events.AgentFailure(message, kind, reset_at if kind == "rate_limit" else None))

@@ -15,7 +15,7 @@ from taskplane.agents.adapters.base import Adapter
 from taskplane.agents.adapters.provider_errors import classify_error, classify_message
 from taskplane.agents.events import TokensUsed
 from taskplane.agents.pipes import MAX_LINE_BYTES
-from taskplane.core.models.usage import CallFault, Usage
+from taskplane.core.models.usage import CallErrorKind, Usage
 from taskplane.util.model import Model
 
 # This allows no shell metacharacter and no `--output`.
@@ -109,6 +109,6 @@ class GeminiSession(AcpSession):
         if not self._log.counted:
             super()._count(turn)
 
-    def _fail(self, message: str, kind: CallFault = "other") -> None:
+    def _fail(self, message: str, kind: CallErrorKind = "other") -> None:
         self._count(None)
         super()._fail(message, kind)

@@ -14,7 +14,7 @@ from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login,
 from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
-from taskplane.core.models.usage import CallFault, Usage
+from taskplane.core.models.usage import CallErrorKind, Usage
 from taskplane.util import clock
 from taskplane.util.model import Model
 
@@ -30,7 +30,7 @@ _NO_EARLY_DIALOGS = f"""export default pi => pi.on("session_start", (_, {{ ui }}
 _STDERR_WAIT_SECONDS = 1
 # pi reports an error as text, in a shape that depends on the provider.
 _STATUS = re.compile(r'(?:^|error \(|"code\\?": ?)([45]\d\d)\b')
-_KIND_PATTERNS: dict[CallFault, str] = {
+_KIND_PATTERNS: dict[CallErrorKind, str] = {
     "login": r"no api key|no model selected|authentication failed|oauth refresh",
     "rate_limit": r"rate.?limit|usage.?limit|overloaded|too many requests|^throttling",
 }

@@ -3,16 +3,16 @@
 import re
 
 from taskplane.agents.events import AgentFailure
-from taskplane.core.models.usage import CallFault
+from taskplane.core.models.usage import CallErrorKind
 from taskplane.util.clock import now
 
 # These come before the status: an account without credit gets a 429, and an overflow or a bad model a 400.
-_KIND_PATTERNS: dict[CallFault, str] = {
+_KIND_PATTERNS: dict[CallErrorKind, str] = {
     "overflow": r"prompt is too long|context.(length|window)|input token count .*exceeds",
     "login": r"insufficient.quota|credit balance|invalid.api.key|api key not valid|not logged in",
     "model": r"model.not.found|unknown model|model .*(not found|does not exist|not supported)",
 }
-_KIND_BY_STATUS: dict[int, CallFault] = {401: "login", 402: "login", 403: "login", 404: "model"}
+_KIND_BY_STATUS: dict[int, CallErrorKind] = {401: "login", 402: "login", 403: "login", 404: "model"}
 _KIND_BY_STATUS |= {429: "rate_limit", 503: "rate_limit", 529: "rate_limit"}
 _STATUS_PATTERNS = {
     402: r"exceeded your current quota.*openai",  # Google says the same of a rate limit.
@@ -34,7 +34,7 @@ _DELAY = re.compile(r"(?:retry in|try again in|reset after|retryDelay)\W+((?:\d+
 _MILLISECONDS = {"h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 
 
-def classify_error(status: int | None, message: str) -> CallFault:
+def classify_error(status: int | None, message: str) -> CallErrorKind:
     """Return the kind of an error. `status` is the HTTP status, if the CLI reports one."""
     matching = (kind for kind, pattern in _KIND_PATTERNS.items() if re.search(pattern, message, re.I))
     kind = next(matching, None) or _KIND_BY_STATUS.get(status or 0)
@@ -47,13 +47,13 @@ def _is_offline(status: int | None, message: str) -> bool:
     return not has_other_cause and bool(re.search(_NO_NETWORK, message, re.I))
 
 
-def classify_message(message: str) -> CallFault:
+def classify_message(message: str) -> CallErrorKind:
     """Return the kind of a provider's error whose HTTP status the CLI does not report."""
     statuses = (status for status, pattern in _STATUS_PATTERNS.items() if re.search(pattern, message, re.I))
     return classify_error(next(statuses, None), message)
 
 
-def failure_event(message: str, kind: CallFault) -> AgentFailure:
+def failure_event(message: str, kind: CallErrorKind) -> AgentFailure:
     """Build a failure event. A rate limit gets its reset time from a hint such as `try again in 1m30s`."""
     if kind != "rate_limit" or not (delay := _DELAY.search(message)):
         return AgentFailure(message, kind)

@@ -14,7 +14,7 @@ from taskplane.delivery.waiting_work import find_waiting
 from taskplane.operations import integrate
 from taskplane.util.errors import UserError
 from taskplane.util.text import listed
-from taskplane.views.project_result import project_result
+from taskplane.views.project_status import project_result
 
 
 def orch_integrate(
@@ -50,7 +50,7 @@ def orch_integrate(
     if per_task and not pr:
         raise UserError("--per-task is for pull requests", hint="pass --pr too")
     if not per_task:
-        integrate.check_is_no_task(branch, ids or ())
+        integrate.refuse_task_ids(branch, ids or ())
     for interruption in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(interruption, signal.default_int_handler)  # Tidy up, as after Ctrl-C.
     workspace, caller = current_workspace(), operator()

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from taskplane.cli.context import current_workspace, operator, say, say_json, say_result
 from taskplane.cli.options import AsJson, Directory
-from taskplane.core.models.notepad import KINDS, NoteKind, NotepadEntry, NotepadExcerpt, kind_named
+from taskplane.core.models.notepad import NOTE_KINDS, NoteKind, NotepadEntry, NotepadExcerpt, parse_note_kind
 from taskplane.operations.notepad import RunNotepad
 from taskplane.util.errors import UserError
 
@@ -65,7 +65,9 @@ def list_entries(
     elif as_json:
         say_json({"entries": [entry.model_dump() for entry in entries]})
     else:
-        lines = (f"{_timestamp(entry)}  {entry.kind:8}  {entry.author}: {entry.words}" for entry in entries)
+        lines = (
+            f"{_timestamp(entry)}  {entry.kind:8}  {entry.author}: {entry.one_line}" for entry in entries
+        )
         say("\n".join(lines) or ("No entry matches." if kind or task else _EMPTY))
 
 
@@ -76,7 +78,7 @@ def summary(batch: BatchName = None, as_json: AsJson = False, _directory: Direct
     if isinstance(entries, NotepadExcerpt):
         _show_excerpt(entries, as_json)
         return
-    groups = {f"{kind}s": [entry for entry in entries if entry.kind == kind] for kind in KINDS}
+    groups = {f"{kind}s": [entry for entry in entries if entry.kind == kind] for kind in NOTE_KINDS}
     document = {name: [entry.model_dump() for entry in group] for name, group in groups.items()}
     sections = [_markdown_section(name, group) for name, group in groups.items() if group]
     say_result(as_json, document, "\n\n".join(sections) or _EMPTY)
@@ -93,7 +95,7 @@ def _show_excerpt(excerpt: NotepadExcerpt, as_json: bool) -> None:
 
 
 def _markdown_section(name: str, entries: Sequence[NotepadEntry]) -> str:
-    items = "\n".join(f"- {_timestamp(entry)}, {entry.author}: {entry.words}" for entry in entries)
+    items = "\n".join(f"- {_timestamp(entry)}, {entry.author}: {entry.one_line}" for entry in entries)
     return f"## {name.capitalize()} ({len(entries)})\n\n{items}"
 
 
@@ -106,6 +108,6 @@ def _open_notepad(batch: str | None) -> RunNotepad:
 
 
 def _parse_kind(written: str) -> NoteKind:
-    if not (kind := kind_named(written)):
-        raise UserError(f'"{written[:40]}" is no kind of entry', hint=f"use one of: {', '.join(KINDS)}")
+    if not (kind := parse_note_kind(written)):
+        raise UserError(f'"{written[:40]}" is no kind of entry', hint=f"use one of: {', '.join(NOTE_KINDS)}")
     return kind

@@ -11,7 +11,7 @@ from taskplane.cli.terminal.status import show_receipt
 from taskplane.operations.orch_branch import QueuedMerge, add_to_batch, reject_task, sync_base
 from taskplane.operations.requests import Receipt
 from taskplane.util.errors import UserError, with_details
-from taskplane.views.next_steps import errand_remedy, obstacle
+from taskplane.views.next_steps import operator_merge_hint, why_no_work_starts
 
 DetachOnceQueued = Annotated[bool, flag("--detach", "Return as soon as it is in the merge queue.")]
 
@@ -61,9 +61,11 @@ def _show_merge(receipt: Receipt, detach: bool, as_json: bool) -> None:
     elif state.stage == "held":
         status = run.full_status()
         merge_status = next(job for job in status.errands if job.task_id == merge.id)
-        raise UserError(f"{merge.id} {state.reason}", hint=errand_remedy(merge_status, status), exit_code=3)
+        raise UserError(
+            f"{merge.id} {state.reason}", hint=operator_merge_hint(merge_status, status), exit_code=3
+        )
     elif state.stage == "skipped":
         raise UserError(f"{merge.id} was given up", exit_code=1)
     else:
         message = with_details(f"{merge.id} still waits in the merge queue", batch.failed_actions.values())
-        raise UserError(message, hint=obstacle(batch) or "see `taskplane orch-status`", exit_code=3)
+        raise UserError(message, hint=why_no_work_starts(batch) or "see `taskplane orch-status`", exit_code=3)

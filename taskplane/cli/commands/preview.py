@@ -12,8 +12,8 @@ from taskplane.cli.context import current_workspace, operator, say, say_aside, s
 from taskplane.cli.options import NOTHING_PENDING, AgentName, AsJson, Lanes, ScheduleName, Targets, flag
 from taskplane.core.events import Overrides
 from taskplane.core.scheduling.graph import dependency_graph, plan_waves
-from taskplane.engine.batch_selection import BatchSelection
 from taskplane.operations.backlog import task_json
+from taskplane.operations.batch_selection import BatchSelection
 from taskplane.operations.start import check_could_start, preview_batch, select_pending
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError

@@ -7,7 +7,7 @@ from taskplane.agents.selection import AgentSelector, assignment_key
 from taskplane.cli.context import warn
 from taskplane.core.events import Overrides
 from taskplane.core.scheduling.classification import CategorySource, classify
-from taskplane.core.scheduling.forecast import ENOUGH, Pace, Sample, forecast
+from taskplane.core.scheduling.forecast import MIN_SAMPLES, Pace, Sample, forecast
 from taskplane.journal.store import Journal
 from taskplane.settings.models.agents import ModelTier
 from taskplane.settings.models.config import Config
@@ -143,7 +143,7 @@ def estimate_lines(expected: Estimate) -> Iterator[str]:
             yield f"  and {more} more files; --json has them all"
     cost = "cost unknown" if expected.estimated_cost_usd is None else dollars(expected.estimated_cost_usd)
     yield f"Estimate: {duration(expected.estimated_seconds)} on {counted(expected.lanes, 'lane')}, {cost}."
-    if expected.learned_from >= ENOUGH:
+    if expected.learned_from >= MIN_SAMPLES:
         yield f"That is learned from {counted(expected.learned_from, 'task')} that landed here."
     elif expected.learned_from:
         yield f"That is a guess from only {counted(expected.learned_from, 'task')} that landed here."

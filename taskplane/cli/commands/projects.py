@@ -225,7 +225,7 @@ def _show_launch(
         if launched.run:
             show_status(launched.run, as_json)
         else:
-            show_idle(launcher.folder.shown(PLAN), as_json)
+            show_idle(launcher.folder.display_path(PLAN), as_json)
         return
     if detach:
         show_receipt(launched, as_json)

@@ -69,7 +69,7 @@ def orch_repair(dry_run: DryRun = False, as_json: AsJson = False) -> None:
     if dry_run and report.mismatches:
         lines.append(_UNCHANGED)
     say_result(as_json, report.json(), "\n".join(lines))
-    if any(mismatch.resists for mismatch in report.mismatches):
+    if any(mismatch.fix_failed for mismatch in report.mismatches):
         raise typer.Exit(1)
 
 
@@ -96,5 +96,5 @@ def clean(
         if lines and dry_run:
             lines.append(_UNCHANGED)
         say("\n".join(lines) or "There is nothing to clean.")
-    if any(mismatch.resists for mismatch in report.lanes):
+    if any(mismatch.fix_failed for mismatch in report.lanes):
         raise typer.Exit(1)

@@ -12,8 +12,7 @@ from taskplane.journal.store import Journal
 from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.runs import current_run
 from taskplane.util.text import duration, wrapped
-from taskplane.views.history import BatchRecord
-from taskplane.views.history import history as read_history
+from taskplane.views.history import BatchRecord, batch_history
 from taskplane.views.report.build import batch_report
 from taskplane.views.report.markdown import markdown
 
@@ -25,7 +24,7 @@ def history(
     """List the project's batches, newest first."""
     workspace = current_workspace()
     with Journal.open(workspace.journal) as journal:
-        records = read_history(journal, lambda: engine_pid(workspace), limit)
+        records = batch_history(journal, lambda: engine_pid(workspace), limit)
         total = len(journal.run_ids())
         open_ids = [] if as_json else [record.batch_id for record in records if not record.integrated_at]
         merged = {id for id in open_ids if find_merged_batch(workspace, journal.batch(id))}

@@ -8,11 +8,11 @@ from taskplane.cli.context import current_workspace, say, say_json
 from taskplane.cli.options import AsJson, TaskName, flag
 from taskplane.cli.terminal.status import show_idle, show_status
 from taskplane.core.request_validation import find_task
-from taskplane.operations.runs import NoBatch, current_run, run_with
+from taskplane.operations.runs import NoBatch, current_run, find_run_with
 from taskplane.util.errors import UserError
 from taskplane.views.narration import event_line
 from taskplane.views.project_status import project_status
-from taskplane.views.status_line import status_line
+from taskplane.views.summary import status_line
 
 Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing until there can be no more.")]
 
@@ -39,7 +39,7 @@ def orch_status(
         from taskplane.cli.terminal import follow, live  # noqa: PLC0415
 
         mark = run.mark()
-        if run.engine_runs() and not live.can_be_live():
+        if run.is_engine_running() and not live.can_be_live():
             show_status(run, as_json=False, every_task=True)  # The next event may be an hour away.
         follow.follow_run(run, mark, quiet=False)
     show_status(run, as_json, every_task=True)
@@ -53,7 +53,7 @@ def orch_status(
 
 def logs(task: TaskName, follow: Follow = False, as_json: AsJson = False) -> None:
     """Print a task's transcript: every attempt of its worker and its merger, and why it is stuck."""
-    run = run_with(current_workspace(), find_task, task)
+    run = find_run_with(current_workspace(), find_task, task)
     id = find_task(run.batch, task).id
     lines = run.transcript(id, follow=follow)
     if as_json:

@@ -53,7 +53,7 @@ def attach(
             say(lanes[0].ssh_command or "")
         return
     local = [lane for lane in lanes if not lane.node]
-    if not local and not run.engine_runs():
+    if not local and not run.is_engine_running():
         if lanes:
             hint = "`taskplane orch-resume` starts one; `taskplane orch-sessions` has their ssh commands"
             raise UserError("the lanes are on nodes, and no engine runs to follow them", hint=hint)
@@ -64,9 +64,9 @@ def attach(
         raise UserError("attaching needs a terminal", hint=f"run `{command}` in one")
     if not target:
         argv = TiledView(
-            socket=run.layout.tmux_socket,
-            session_prefix=run.layout.tmux_session(0).removesuffix("0"),
-            feed_path_parts=(str(run.layout.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
+            socket=run.paths.tmux_socket,
+            session_prefix=run.paths.tmux_session(0).removesuffix("0"),
+            feed_path_parts=(str(run.paths.lane_folder(0)).removesuffix("0"), f"/{FEED_FILE}"),
             engine_lock=run.workspace.engine_lock,
             on_cluster=bool(run.batch.cluster),
         ).open()

@@ -12,7 +12,7 @@ from taskplane.agents.roles import ROLES
 from taskplane.agents.selection import AgentSelector
 from taskplane.cli.doctor.cluster import cluster_checks
 from taskplane.cli.doctor.results import Check, failed_check, run_check
-from taskplane.engine.preflight import absent_default_branch, check_repository
+from taskplane.engine.preflight import check_repository, missing_default_branch
 from taskplane.git.transfer import without_credentials
 from taskplane.hosts.required_programs import check_git, check_tmux
 from taskplane.operations.new_batch_event import how_to_verify
@@ -96,7 +96,7 @@ def _workspace_checks(workspace: Workspace, definition: WorkspaceDefinition) -> 
             yield Check("repository", "ok", finding)
         else:
             check = run_check("repository", partial(check_repository, workspace, repo))
-            if check.status == "ok" and (branch := absent_default_branch(member)):
+            if check.status == "ok" and (branch := missing_default_branch(member)):
                 finding = f"{check.finding}; it has no branch {branch}, its default_branch"
                 check = Check("repository", "warning", finding, f"correct that in {workspace.file}")
             yield check

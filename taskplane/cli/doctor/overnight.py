@@ -12,11 +12,11 @@ from taskplane.cli.doctor.scratch_lane import scratch_lane_checks
 from taskplane.cli.doctor.target_batch import TargetBatch
 from taskplane.cli.doctor.unattended_settings import settings_checks
 from taskplane.core.events import Commits, Overrides, RunStarted
-from taskplane.core.request_validation import check_room_for_next
+from taskplane.core.request_validation import check_previous_finished
 from taskplane.core.state.batch import BatchState
-from taskplane.engine.batch_selection import BatchSelection, base_commits, find_outset
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.staging import find_origins
+from taskplane.operations.batch_selection import BatchSelection, base_commits, select_batch
 from taskplane.operations.caller import Caller
 from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.start import build_start_event
@@ -25,7 +25,7 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
 from taskplane.util.errors import Problem, UserError, with_details
 from taskplane.util.text import counted, listed
-from taskplane.views.next_steps import needs, obstacle
+from taskplane.views.next_steps import operator_needs, why_no_work_starts
 from taskplane.views.status import batch_status
 from taskplane.worktrees.run_paths import RunPaths
 
@@ -81,7 +81,7 @@ def _find_target_batch(
     except UserError as error:
         checks.append(failed_check("batch", error))
     try:
-        selection = find_outset(workspace, config, targets)
+        selection = select_batch(workspace, config, targets)
         tasks = selection.tasks
         checks.append(_tasks_check(selection))
     except UserError as error:
@@ -111,17 +111,17 @@ def _running_batch(workspace: Workspace) -> BatchState | None:
     if latest and not latest.idle and engine_pid(workspace):
         return latest
     if latest:
-        check_room_for_next(latest, None)
+        check_previous_finished(latest, None)
     return None
 
 
 def _progress_checks(workspace: Workspace, batch: BatchState) -> Iterator[Check]:
-    if reason := obstacle(batch):
+    if reason := why_no_work_starts(batch):
         yield Check("batch", "failed", f"{batch.id} starts no work. {reason}", "see `taskplane orch-status`")
         return
     remaining = sum(state.ended_at is None for state in batch.tasks.values())
     yield Check("batch", "ok", f"{batch.id} is running, with {counted(remaining, 'task')} to go")
-    for need in needs(batch_status(batch, RunPaths.of(workspace, batch), engine_pid(workspace))):
+    for need in operator_needs(batch_status(batch, RunPaths.of(workspace, batch), engine_pid(workspace))):
         yield Check("batch", "warning", ": ".join(filter(None, (need.task_id, need.what))), need.how)
 
 

@@ -14,7 +14,7 @@ from taskplane.cli.doctor.target_batch import TargetBatch
 from taskplane.cli.terminal.interrupts import ignore_signals, interrupted_once
 from taskplane.core.check_selection import checks_for, with_needs
 from taskplane.core.events import Commits
-from taskplane.core.models.check_results import CheckResult, judge
+from taskplane.core.models.check_results import CheckResult, evaluate
 from taskplane.core.ref_names import RefNames
 from taskplane.operations.engine_client import make_runtime_folder
 from taskplane.settings.files.names import shown_path
@@ -157,7 +157,7 @@ class _ScratchRun:
             if result.status == "broken":
                 return check
             return replace(check, next=f"{check.next}. To run in spite of it, pass --allow-red-base")
-        judgement = judge([result], [result], strict=False)
+        judgement = evaluate([result], [result], strict=False)
         if not judgement.lands:
             return self._failed("verification", result, "every task would be held")
         if judgement.kind == "known_failures":

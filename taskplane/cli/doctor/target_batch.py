@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from taskplane.core.check_selection import as_used, code_repos
+from taskplane.core.check_selection import code_repos, config_in_use
 from taskplane.core.events import Overrides, RepoLayout
 from taskplane.core.state.batch import BatchState
-from taskplane.merge_queue.staging import locate
+from taskplane.merge_queue.staging import locate_tasks_repo
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Task
@@ -22,7 +22,7 @@ class TargetBatch:
 
     @cached_property
     def layout(self) -> RepoLayout:
-        return locate(self.workspace)[1]
+        return locate_tasks_repo(self.workspace)[1]
 
     @cached_property
     def changed_repos(self) -> set[str]:
@@ -34,4 +34,4 @@ class TargetBatch:
     def effective_config(self) -> Config:
         is_allowed = self.running.allow_red_base if self.running else self.overrides.allow_red_base
         config = self.config.with_red_base_allowed() if is_allowed else self.config
-        return as_used(config, self.layout, self.changed_repos)
+        return config_in_use(config, self.layout, self.changed_repos)

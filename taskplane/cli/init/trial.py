@@ -14,7 +14,7 @@ from taskplane.cli.terminal.interrupts import ignore_signals, interrupted_once
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.ref_names import RefNames
 from taskplane.git.repository import Repository
-from taskplane.merge_queue.staging import locate
+from taskplane.merge_queue.staging import locate_tasks_repo
 from taskplane.operations.engine_client import make_runtime_folder
 from taskplane.settings.detection.commands import VENV_NAMES, detect_test_commands, makefile_uses
 from taskplane.settings.detection.dependencies import INSTALLERS, lock_files
@@ -83,7 +83,7 @@ def try_toolchains(
     trials, warnings = dict[str, Trial](), list[Problem]()
     if not repos:
         return trials, warnings
-    layout = locate(workspace)[1]
+    layout = locate_tasks_repo(workspace)[1]
     layout = layout.model_copy(update={"roots": {id: layout.roots[id] for id in heads}})
     paths = RunPaths(workspace, RefNames("scratch", _RUN_NAME), config, layout)
 

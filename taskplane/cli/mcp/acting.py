@@ -25,7 +25,7 @@ from taskplane.operations.integrate import integrate_branch, propose_branch, pro
 from taskplane.operations.notepad import RunNotepad
 from taskplane.operations.orch_branch import add_to_batch, reject_task, sync_base
 from taskplane.operations.projects.launch import ProjectFlags, ProjectLauncher, read_answers
-from taskplane.operations.projects.resume_policy import Kind
+from taskplane.operations.projects.resume_policy import RunKind
 from taskplane.operations.recovery import answer_question, retry_task, skip_task, steer_workers
 from taskplane.operations.repair import repair_batch
 from taskplane.operations.runs import RunReader
@@ -309,7 +309,7 @@ class _ToolCall:
 
 def _launch_project(
     call: _ToolCall,
-    kind: Kind,
+    kind: RunKind,
     idea: str,
     answers: str,
     flags: ProjectFlags,

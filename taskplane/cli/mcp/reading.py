@@ -19,7 +19,7 @@ from taskplane.core.state.work_item import TaskStage
 from taskplane.operations.caller import Caller
 from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.notepad import RunNotepad
-from taskplane.operations.runs import NoBatch, RunReader, current_run, run_with
+from taskplane.operations.runs import NoBatch, RunReader, current_run, find_run_with
 from taskplane.operations.start import preview_batch
 from taskplane.projects.folder import ProjectFolder
 from taskplane.util.errors import UserError, describe
@@ -56,7 +56,7 @@ def orch_plan(target: str = "all") -> str:
 def list_tasks(status: Literal[TaskStage, "any"] = "any", offset: Annotated[int, Field(ge=0)] = 0) -> str:
     """The batch's tasks and a project's consultations, a page at a time. orch_status leaves some out."""
     found = _current_status()
-    tasks = [task for task in found.everything if status in (task.status, "any")]
+    tasks = [task for task in found.all_items if status in (task.status, "any")]
     page = tasks[offset : offset + _PAGE_SIZE]
     lines = [f"{task.task_id} {task.status} {task.title[:_TITLE_LENGTH]}" for task in page]
     return clipped("\n".join([f"{len(page)} of {len(tasks)}, from offset {offset}", *lines]))
@@ -83,7 +83,7 @@ def read_lane_logs(lane: int = 0, taskId: str = "", lines: Count = 100) -> str:
     if bool(lane) == bool(taskId):
         raise ToolError("give either `lane` or `taskId`")
     name = taskId or _latest_task(_current_status(), lane)
-    run = run_with(current_workspace(), find_task, name)
+    run = find_run_with(current_workspace(), find_task, name)
     id = find_task(run.batch, name).id
     transcript = list(run.transcript(id))
     return f"{id}:\n{last_lines(transcript, lines)}" if transcript else f"{id} has not started."
@@ -107,7 +107,7 @@ def read_reviews(taskId: str) -> str:
 def read_costs() -> str:
     """Tokens and dollars for the batch, each role and the dearest tasks. Null is unknown, not zero."""
     status = _current_status()
-    called = [task for task in status.everything if task.usage.calls]
+    called = [task for task in status.all_items if task.usage.calls]
     dearest = sorted(called, key=lambda task: -(task.cost_usd or 0))[:_MAX_COSTLY_TASKS]
     costs = status.model_dump(include={"usage", "usage_by_role", "budget_usd", "over_budget"})
     return json.dumps(costs | {"dearestTasks": {task.task_id: task.usage.model_dump() for task in dearest}})
@@ -173,7 +173,7 @@ def _events() -> list[e.Event]:
 
 
 def _find_task_status(status: BatchStatus, name: str) -> TaskStatus:
-    for task in status.everything:
+    for task in status.all_items:
         if task.task_id.upper() == name.upper():
             return task
     raise ToolError(f"batch {status.batch_id} has no task {name}; see list_tasks")

@@ -15,7 +15,7 @@ from taskplane.core.state.batch import BatchState
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.operations.runs import RunReader
 from taskplane.views.narration import event_line
-from taskplane.views.questions import Asked, unanswered
+from taskplane.views.questions import QuestionEvent, unanswered_questions
 
 _LEFT_RUNNING = "The batch goes on.\nFollow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
 _LEFT_WAITING = "The batch waits for you; see `taskplane orch-status`."
@@ -23,16 +23,16 @@ _LEFT_WAITING = "The batch waits for you; see `taskplane orch-status`."
 
 def follow_run(run: RunReader, after: int, *, quiet: bool) -> None:
     """Print the events after a mark, and take answers to questions, until the run is idle."""
-    prompter, has_run = QuestionPrompter(run), run.engine_runs()
+    prompter, has_run = QuestionPrompter(run), run.is_engine_running()
     try:
         if has_run and not quiet:
-            for asked in unanswered(run.fresh_batch()).values():
+            for asked in unanswered_questions(run.fresh_batch()).values():
                 prompter.show(asked)
         while True:
             with nullcontext(time.sleep) if quiet else _between_polls(run, prompter) as pause:
                 for event in run.tail(after, pause=pause):
                     has_run = True
-                    if not quiet and isinstance(event, Asked):
+                    if not quiet and isinstance(event, QuestionEvent):
                         prompter.show(event)
                     elif not quiet and (line := event_line(event)):
                         say(line)
@@ -40,7 +40,7 @@ def follow_run(run: RunReader, after: int, *, quiet: bool) -> None:
             if quiet or not has_run or not prompter.await_answer():
                 return
     except KeyboardInterrupt:
-        say_aside(f"\n{_LEFT_RUNNING if run.engine_runs() else _LEFT_WAITING}")
+        say_aside(f"\n{_LEFT_RUNNING if run.is_engine_running() else _LEFT_WAITING}")
         raise typer.Exit(130) from None
 
 
@@ -63,7 +63,7 @@ def follow_merge(run: RunReader, id: str, after: int, *, quiet: bool) -> None:
 @contextmanager
 def _between_polls(run: RunReader, prompter: QuestionPrompter) -> Iterator[Callable[[float], None]]:
     """Yield what to do between two polls of the journal: listen for answers and, in a terminal, draw."""
-    if not (can_be_live() and run.engine_runs()):
+    if not (can_be_live() and run.is_engine_running()):
         yield prompter.listen
         return
     # The view redraws when its own reader finds new events, so the prompter must not consume them.

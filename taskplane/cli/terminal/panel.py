@@ -8,12 +8,11 @@ from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.clock import now
 from taskplane.util.text import dollars, duration, listed, printable, wrapped
 from taskplane.views.estimate import RemainingEstimate
-from taskplane.views.narration import waiting_words
-from taskplane.views.next_steps import NextStep, needs
-from taskplane.views.repo_status import repo_of
+from taskplane.views.narration import describe_wait
+from taskplane.views.next_steps import NextStep, operator_needs
 from taskplane.views.status import BatchStatus
-from taskplane.views.status_line import cost_so_far, phase_words, run_name, tally, time_left
-from taskplane.views.task_status import TaskStatus
+from taskplane.views.summary import cost_so_far, phase_text, run_name, task_counts_text, time_left
+from taskplane.views.task_status import TaskStatus, repo_of
 
 _BAR = (("succeeded", "█", "green"), ("skipped", "█", "dim"), ("failed", "▚", "red"), ("blocked", "▚", "red"))
 _NARROWEST_BAR, _WIDEST_BAR, _INDENT = 8, 24, " " * 8
@@ -22,11 +21,11 @@ _MAX_NEEDS = 3
 
 def panel(status: BatchStatus, estimate: RemainingEstimate, width: int, height: int) -> list[Text]:
     """Lay out the view. For lack of room it drops lanes, then the queue, then the rest of the header."""
-    foot = _fit_needs(needs(status), width, height - 1)
+    foot = _fit_needs(operator_needs(status), width, height - 1)
     head = list(_headline(status, estimate, width))[: height - len(foot)]
     if status.tasks and len(head) + len(foot) < height:
         foot.insert(0, _queue_line(status))
-    tasks = {task.task_id: task for task in status.everything}
+    tasks = {task.task_id: task for task in status.all_items}
     warn_at = status.context_warn_percent
     lanes = [
         _lane_lines(lane.lane_number, tasks.get(lane.current_task_id or ""), warn_at) for lane in status.lanes
@@ -37,8 +36,8 @@ def panel(status: BatchStatus, estimate: RemainingEstimate, width: int, height: 
 
 def _headline(status: BatchStatus, estimate: RemainingEstimate, width: int) -> Iterator[Text]:
     name, age = run_name(status), duration((now() - status.started_at) / 1000)
-    yield Text.assemble((name, "bold"), f"  {phase_words(status)}, {age} in  ", (time_left(estimate), "cyan"))
-    counts = tally(status)
+    yield Text.assemble((name, "bold"), f"  {phase_text(status)}, {age} in  ", (time_left(estimate), "cyan"))
+    counts = task_counts_text(status)
     room = min(_WIDEST_BAR, width - len(counts) - 2)
     if status.tasks:
         yield Text.assemble(_bar(status, room), "  ", counts) if room >= _NARROWEST_BAR else Text(counts)
@@ -81,7 +80,7 @@ def _activity(task: TaskStatus) -> str:
     if task.awaits_node:
         return f"waits for {task.awaits_node}"
     if wait := task.waiting_for:
-        return waiting_words(wait.agent, wait.cause, wait.until)
+        return describe_wait(wait.agent, wait.cause, wait.until)
     if not task.calls or (call := task.calls[-1]).attempt != task.attempts:
         return "preparing its worktree"
     if not call.running:

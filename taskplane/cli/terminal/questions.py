@@ -8,7 +8,13 @@ from taskplane.operations.recovery import send_answer
 from taskplane.operations.runs import RunReader
 from taskplane.util.errors import UserError, describe
 from taskplane.util.text import listed, wrapped
-from taskplane.views.questions import Asked, QuestionStatus, question_lines, question_status, unanswered
+from taskplane.views.questions import (
+    QuestionEvent,
+    QuestionStatus,
+    question_lines,
+    question_status,
+    unanswered_questions,
+)
 
 _POLL_SECONDS = 0.2
 
@@ -21,15 +27,15 @@ class QuestionPrompter:
         self._shown: dict[str, QuestionStatus] = {}  # The questions that were open at the last poll.
         self.keyboard = Keyboard()
 
-    def show(self, asked: Asked) -> None:
+    def show(self, asked: QuestionEvent) -> None:
         if asked.id in self._shown:
             return
         self._drop_closed()
         if not self._shown:
             self.keyboard.discard_input()  # What was typed before is no answer.
         self._shown[asked.id] = status = question_status(asked)
-        what = "your answer" if status.wants_words else "a choice"
-        takes_message = status.symptom and not status.wants_words
+        what = "your answer" if status.wants_free_text else "a choice"
+        takes_message = status.symptom and not status.wants_free_text
         extra = ", with any words for the worker after it" if takes_message else ""
         enter = f"Press Enter for {status.recommended}, type" if status.has_default else "Type"
         here = f"{enter} {what} here{extra}, or run" if self._can_read() else "Run"
@@ -54,9 +60,9 @@ class QuestionPrompter:
     def await_answer(self) -> bool:
         """Wait for an answer if nothing else can run. Return whether the batch continues."""
         batch = self._run.fresh_batch()
-        if not (unanswered(batch) and batch.idle and batch.phase == "paused" and self._can_read()):
+        if not (unanswered_questions(batch) and batch.idle and batch.phase == "paused" and self._can_read()):
             return False
-        for asked in unanswered(batch).values():
+        for asked in unanswered_questions(batch).values():
             self.show(asked)
         say("Nothing else can run; the batch waits for an answer. Ctrl-D leaves it waiting.")
         mark = self._run.mark()
@@ -69,7 +75,9 @@ class QuestionPrompter:
 
     def _drop_closed(self) -> bool:
         """Forget questions answered elsewhere, and what was typed for them. Return whether there were any."""
-        if not self._shown or not (closed := self._shown.keys() - unanswered(self._run.fresh_batch())):
+        if not self._shown or not (
+            closed := self._shown.keys() - unanswered_questions(self._run.fresh_batch())
+        ):
             return False
         self._shown = {id: status for id, status in self._shown.items() if id not in closed}
         if not self._names_question(self.keyboard.typed):
@@ -93,6 +101,6 @@ class QuestionPrompter:
             (name,) = self._shown
         else:
             raise UserError(f"Several questions are open, so start with one's name: {', '.join(self._shown)}")
-        if self._shown[name.upper()].wants_words and words[0] != "restart":
+        if self._shown[name.upper()].wants_free_text and words[0] != "restart":
             words = [" ".join(words)]  # The whole line is the answer, so its first word is not a choice.
         del self._shown[send_answer(self._run, operator(), name, words[0], " ".join(words[1:])).id]

@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.2
 class RemotePane:
     def __init__(self, run: RunReader, lane: int) -> None:
         self._run, self._batch, self._lane = run, run.batch, lane
-        self._feed, self._offset = run.layout.lane_folder(lane) / FEED_FILE, 0
+        self._feed, self._offset = run.paths.lane_folder(lane) / FEED_FILE, 0
         self._footer, self._keyboard = Footer(), Keyboard()
 
     def follow(self) -> None:
@@ -41,9 +41,9 @@ class RemotePane:
         """Print the new output, and return whether more can come."""
         self._keyboard.disable_echo()  # On every frame, because suspending the command restores the echo.
         self._run.refresh()
-        entries, self._offset = pane.news(self._feed, self._offset)
+        entries, self._offset = pane.read_new_entries(self._feed, self._offset)
         if entries:
-            print(pane.drawn(entries, self._footer.size[0]), end="", flush=True)
+            print(pane.render_entries(entries, self._footer.size[0]), end="", flush=True)
         self._footer.show(self._footer_lines(), hide_cursor=True)
         return bool(self._run.engine_pid and not self._batch.idle)
 

@@ -13,7 +13,7 @@ def show_status(run: RunReader, as_json: bool, *, every_task: bool = False) -> B
     if as_json:
         say_json(status.model_dump())
     else:
-        say(summary(status, every_task=every_task, has_branch=run.layout.has_branch(status.orch_branch)))
+        say(summary(status, every_task=every_task, has_branch=run.paths.has_branch(status.orch_branch)))
     return status
 
 

@@ -12,13 +12,13 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from taskplane.core.crossrepo.coordinator_answers import MOST_AMENDMENTS, CoordinatorAnswer
+from taskplane.core.crossrepo.coordinator_answers import MAX_AMENDMENTS, CoordinatorAnswer
 from taskplane.core.crossrepo.spec import Contract
 from taskplane.util.text import listed, shortened
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}")
 MAX_CONTRACT_LENGTH = 64_000  # Prompts hold every contract whole.
-LITTER = (".bak", ".orig", ".tmp", "~")  # The endings of editors' backups.
+BACKUP_SUFFIXES = (".bak", ".orig", ".tmp", "~")  # The endings of editors' backups.
 _SCHEMA = ".schema.json"
 _MESSAGE_LENGTH = 300
 
@@ -26,10 +26,10 @@ _MESSAGE_LENGTH = 300
 def is_fixture_name(contract: str, file: str) -> bool:
     """Whether a fixture of the contract may have this file name."""
     is_own = re.fullmatch(rf"{re.escape(contract)}\.[\w.-]{{0,80}}\w", file, re.ASCII)
-    return bool(is_own) and file.lower() != f"{contract}.md" and not file.endswith(LITTER)
+    return bool(is_own) and file.lower() != f"{contract}.md" and not file.endswith(BACKUP_SUFFIXES)
 
 
-def contract_faults(contract: Contract) -> Iterator[str]:
+def contract_errors(contract: Contract) -> Iterator[str]:
     """Yield a sentence for each error in the contract."""
     name, documents = contract.name, dict[str, Any]()
     if not NAME.fullmatch(name):
@@ -103,12 +103,12 @@ def answer_problem(
         return None
     if change.name not in (names := [contract.name for contract in contracts]):
         return f"{change.name} is no contract; there are: {listed(names, most=100) or 'none'}"
-    if amended.get(change.name, 0) >= MOST_AMENDMENTS:
-        return f"{change.name} has been changed {MOST_AMENDMENTS} times, and must now stay as it is"
+    if amended.get(change.name, 0) >= MAX_AMENDMENTS:
+        return f"{change.name} has been changed {MAX_AMENDMENTS} times, and must now stay as it is"
     new = change.applied_to(contracts)
     if _content(new) == _content(contracts[names.index(change.name)]):
         return f"it changed nothing in {change.name}"
-    return " ".join(contract_faults(new)).removesuffix(".") or None
+    return " ".join(contract_errors(new)).removesuffix(".") or None
 
 
 def _content(contract: Contract) -> object:

@@ -6,7 +6,7 @@ from taskplane.core.crossrepo.spec import Contract, Files
 from taskplane.core.projects.plan_answers import NonBlank
 from taskplane.util.model import Model
 
-MOST_AMENDMENTS = 3  # For one contract. Each change reruns every party, and may lead to the next change.
+MAX_AMENDMENTS = 3  # For one contract. Each change reruns every party, and may lead to the next change.
 
 
 class CoordinatorQuestion(Model):

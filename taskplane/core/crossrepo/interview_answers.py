@@ -57,7 +57,7 @@ class InterviewAnswers(Model):
         """The children that have an answer of their own."""
         return list(dict.fromkeys([*self.commands, *(self.order or ()), *self.criteria, *self.branches]))
 
-    def imposed_on(self, draft: CrossRepoSpec) -> CrossRepoSpec:
+    def override(self, draft: CrossRepoSpec) -> CrossRepoSpec:
         """Return the analyst's draft, overridden by these answers."""
         drafted = {child.name: child for child in draft.children}
         children = [drafted.get(name) or Child(name=name) for name in self.repositories] or draft.children

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from taskplane.core.check_selection import with_children
-from taskplane.core.crossrepo.spec import Child, Contract, CrossRepoSpec, versions
+from taskplane.core.crossrepo.spec import Child, Contract, CrossRepoSpec, contract_versions
 from taskplane.core.models.check_results import CheckResults
 from taskplane.core.state.project import ProjectState
 from taskplane.core.state.task import TaskState
@@ -49,7 +49,7 @@ class CrossRepoPolicy:
         found = {}
         for child, (*_, last) in self.children().items():
             tested = last.acceptance.contracts if last.acceptance else {}
-            if last.stage == "succeeded" and tested != versions(self.spec.contracts_of(child)):
+            if last.stage == "succeeded" and tested != contract_versions(self.spec.contracts_of(child)):
                 found[child] = last
         return found
 

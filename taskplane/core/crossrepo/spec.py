@@ -144,5 +144,5 @@ class ChildLink(Model):
     refusal: str = ""  # Why its plan was refused. The child is planned again before the task can start.
 
 
-def versions(contracts: tuple[Contract, ...]) -> dict[str, int]:
+def contract_versions(contracts: tuple[Contract, ...]) -> dict[str, int]:
     return {contract.name: contract.version for contract in contracts}

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from taskplane.core import events as e
-from taskplane.core.check_selection import unchecked
+from taskplane.core.check_selection import unchecked_repos
 from taskplane.core.decisions.recovery import conflict_trouble, recover
 from taskplane.core.decisions.suite_review import first_unproven, request_review
-from taskplane.core.models.check_results import CheckResults, Judgement, by_repo, judge
+from taskplane.core.models.check_results import CheckResults, Judgement, evaluate, failures_by_repo
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import SETTLED, MergeItem, OperatorMergeState
 from taskplane.util.roots import in_repo, labelled
@@ -88,7 +88,7 @@ def _judgement(batch: BatchState, level: int) -> Judgement | None:
     results = queue.results.get(queue.stack[level].task_id)
     if results is None or queue.baseline is None:
         return None
-    judgement, checks = judge(results, queue.baseline, strict=strict), batch.checks_up_to(level)
+    judgement, checks = evaluate(results, queue.baseline, strict=strict), batch.checks_up_to(level)
     if not judgement.lands:
         return judgement
     if sum(result.repo in checks for result in results) < sum(map(len, checks.values())):
@@ -102,7 +102,7 @@ def _judgement(batch: BatchState, level: int) -> Judgement | None:
 
 def _missing_checks(batch: BatchState, task_id: str) -> str:
     """Say in which of the task's repositories no check is set, if other repositories have checks."""
-    repos = unchecked(batch.effective_config, batch.code_repos(task_id)) if batch.checks else []
+    repos = unchecked_repos(batch.effective_config, batch.code_repos(task_id)) if batch.checks else []
     return f"no check is set{in_repo(listed(repos))}" if repos else ""
 
 
@@ -135,7 +135,7 @@ def _blame(
 def _explain(judgement: Judgement, results: CheckResults) -> str:
     what = "breaks the merged tree" if judgement.kind == "red" else "cannot be verified"
     lines = [f"{what}: {judgement.reason}", *judgement.output.splitlines()[-_REASON_LINES:]]
-    if len(found := by_repo(results)) > 1:
+    if len(found := failures_by_repo(results)) > 1:
         summaries = (labelled(repo, ", ".join(failed) or "passed") for repo, failed in found.items())
         lines.append(f"No branch has moved. {'; '.join(summaries)}")
     return "\n".join(lines)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from taskplane.core import events as e
 from taskplane.core.decisions.recovery import recover
-from taskplane.core.models.check_results import Judgement, judge
+from taskplane.core.models.check_results import Judgement, evaluate
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.state.batch import BatchState
 from taskplane.util.text import listed
@@ -37,7 +37,7 @@ def _with_old_tests(batch: BatchState, candidate: e.MergeCandidate) -> Judgement
         return Judgement("red", f"no check can show what the change to {listed(candidate.untestable)} hides")
     if (results := batch.queue.old_test_results.get(candidate.task_id)) is None:
         return None
-    judgement = judge(results, batch.queue.first_results(), strict=False)
+    judgement = evaluate(results, batch.queue.first_results(), strict=False)
     return replace(judgement, reason=f"with those files as they were, {judgement.reason}")
 
 

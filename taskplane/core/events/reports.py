@@ -15,7 +15,7 @@ from taskplane.core.events.base import (
 )
 from taskplane.core.models.notepad import NoteKind
 from taskplane.core.models.reviews import Advice, Review
-from taskplane.core.models.usage import CallFault, Usage
+from taskplane.core.models.usage import CallErrorKind, Usage
 from taskplane.core.projects.request import ConsultationAnswer, ExtensionResult
 from taskplane.tasks.task import Step, StepKey
 from taskplane.util.model import Model
@@ -80,7 +80,7 @@ class CallEnded(CallFigures):
     agent: str
     seconds: float
     error: str | None
-    fault: CallFault | None
+    fault: CallErrorKind | None
     retry_at: int | None  # When the agent may be called again after a rate limit.
     usage_resets_at: int | None = None  # Set if the agent hit a usage limit and was told when it resets.
     trace: CallTrace | None  # None if the agent did nothing that a later call could continue from.

@@ -64,7 +64,7 @@ class Judgement:
         return self.kind in ("verified", "known_failures", "unverified")
 
 
-def judge(results: CheckResults, baseline: CheckResults, *, strict: bool) -> Judgement:
+def evaluate(results: CheckResults, baseline: CheckResults, *, strict: bool) -> Judgement:
     """Return the worst judgement of any result. Only a pass verifies; with `strict`, nothing else lands."""
     if not results:
         return Judgement("unverified", "no check is set")
@@ -76,7 +76,7 @@ def judge(results: CheckResults, baseline: CheckResults, *, strict: bool) -> Jud
     return worst
 
 
-def by_repo(results: CheckResults) -> dict[str, list[str]]:
+def failures_by_repo(results: CheckResults) -> dict[str, list[str]]:
     """Describe the failures in each repository that was checked."""
     return {repo: failures([each for each in results if each.repo == repo]) for repo in repos_of(results)}
 

@@ -6,7 +6,7 @@ from taskplane.util.model import Model
 from taskplane.util.text import normalize_name
 
 NoteKind = Literal["learning", "decision", "issue", "problem"]
-KINDS: dict[NoteKind, str] = {
+NOTE_KINDS: dict[NoteKind, str] = {
     "learning": "how the project works, or a way that worked",
     "decision": "a choice that others should keep to, and why",
     "issue": "something that is broken or in the way",
@@ -35,19 +35,19 @@ class NotepadEntry(Model):
         return self.task_id or self.by
 
     @property
-    def words(self) -> str:
+    def one_line(self) -> str:
         """The text on one line, so that no part of it can pass for a heading or for another entry."""
         return " ".join(self.text.split())
 
     @property
     def line(self) -> str:
         """The entry as a prompt shows it."""
-        return f"- {self.kind}, from {self.author}: {self.words}"
+        return f"- {self.kind}, from {self.author}: {self.one_line}"
 
 
-def kind_named(written: str) -> NoteKind | None:
+def parse_note_kind(written: str) -> NoteKind | None:
     word = normalize_name(written).removesuffix(":").removesuffix("s")
-    return next((kind for kind in KINDS if kind == word), _SYNONYMS.get(word))
+    return next((kind for kind in NOTE_KINDS if kind == word), _SYNONYMS.get(word))
 
 
 class NotepadExcerpt(Model):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from taskplane.util.model import Model
 
-CallFault = Literal[
+CallErrorKind = Literal[
     "login",  # Also an account without credit, or a trust dialog: only a person can fix it.
     "rate_limit",  # Also a provider that says it is overloaded.
     "network",  # The provider cannot be reached, or a request died on its way.

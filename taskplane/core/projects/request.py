@@ -17,7 +17,7 @@ PROJECTS = ".pi/projects"
 
 ProjectMode = Literal["autopilot", "interview", "direct", "consensus", "review"]
 ProjectPhase = Literal["intake", "planning", "execution", "qa", "validation"]
-STAGES: tuple[ProjectPhase, ...] = ("intake", "planning", "execution", "qa", "validation")
+PROJECT_PHASES: tuple[ProjectPhase, ...] = ("intake", "planning", "execution", "qa", "validation")
 Execution = Literal["ralph", "team"]  # "ralph" runs the tasks in one lane, and "team" runs them in parallel.
 ConsultationGoal = Literal[
     "explore", "intake", "interview", "notes", "draft", "judge-plan", "audit", "verify", "validate",
@@ -66,11 +66,11 @@ class ProjectRequest(Model):
     def stages(self) -> tuple[ProjectPhase, ...]:
         """The phases of this mode, whether or not they are skipped."""
         if self.mode == "autopilot":
-            return STAGES
-        return STAGES[1:2] if self.mode == "review" else STAGES[:2]
+            return PROJECT_PHASES
+        return PROJECT_PHASES[1:2] if self.mode == "review" else PROJECT_PHASES[:2]
 
     def skips(self, stage: ProjectPhase) -> bool:
-        is_early = STAGES.index(stage) < STAGES.index(self.first_stage)
+        is_early = PROJECT_PHASES.index(stage) < PROJECT_PHASES.index(self.first_stage)
         return is_early or {"qa": self.skip_qa, "validation": self.skip_validation}.get(stage, False)
 
 
@@ -97,7 +97,7 @@ class Consultation(Model):
         return self.goal in get_args(ExtensionPoint)
 
     @property
-    def charge(self) -> str:
+    def template_name(self) -> str:
         """The name of the template that holds its instructions."""
         if self.is_extension:
             return "extension"
@@ -135,7 +135,7 @@ class Handover(Model):
     remarks: tuple[str, ...] = ()
     error: str = ""
 
-    def remarking(self, *remarks: str) -> "Handover":
+    def with_remarks(self, *remarks: str) -> "Handover":
         return self.model_copy(update={"remarks": (*self.remarks, *remarks)})
 
 

@@ -39,11 +39,11 @@ def covered_by(
     """Return the `paths` that the files, folders and globs in `entries` cover. See `qualified` for paths."""
     if not entries:
         return set()
-    matches = matcher(entries)
+    matches = scope_matcher(entries)
     return {path for path in paths if any(map(matches, _spellings(path, repos, layout)))}
 
 
-def matcher(entries: Sequence[str]) -> Callable[[str], bool]:
+def scope_matcher(entries: Sequence[str]) -> Callable[[str], bool]:
     """Return a test of whether a path is among the files, folders and globs in `entries`."""
     plain = [
         posixpath.normpath(normalize_unicode(entry).strip().replace("\\", "/")).lstrip("/")

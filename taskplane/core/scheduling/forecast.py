@@ -12,7 +12,9 @@ from taskplane.tasks.task import Size, Task
 from taskplane.util.sleeps import awake_ms
 
 GUESSED_SECONDS = 20 * 60  # For a size weight of 1, until a task has landed.
-ENOUGH = 3  # With this many landed tasks, an estimate is more than a guess, and a size gets its own mean.
+MIN_SAMPLES = (
+    3  # With this many landed tasks, an estimate is more than a guess, and a size gets its own mean.
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Pace:
         unit = sum(figure for _, figure in figures) / sum(self._weights[size] for size, _ in figures)
         own = {size: [figure for its_size, figure in figures if its_size == size] for size in self._weights}
         return {
-            size: fmean(own[size]) if len(own[size]) >= ENOUGH else unit * weight
+            size: fmean(own[size]) if len(own[size]) >= MIN_SAMPLES else unit * weight
             for size, weight in self._weights.items()
         }
 

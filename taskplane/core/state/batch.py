@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 
 from taskplane.core import events as e
-from taskplane.core.check_selection import Checks, as_used, check_digest, checks_for, code_repos
+from taskplane.core.check_selection import Checks, check_digest, checks_for, code_repos, config_in_use
 from taskplane.core.crossrepo.policy import CrossRepoPolicy
 from taskplane.core.models.check_results import CheckResult, CheckResults
 from taskplane.core.ref_names import RefNames
@@ -169,7 +169,7 @@ class BatchState:
         if isinstance(self.start, e.BatchStarted) and not layout.is_workspace:
             self.worked_in.add(layout.repo)  # An autopilot run is checked before it has tasks.
         config = self.config.with_red_base_allowed() if self.allow_red_base else self.config
-        self.config_without_children = config = as_used(config, layout, self.worked_in)
+        self.config_without_children = config = config_in_use(config, layout, self.worked_in)
         self.effective_config = self.crossrepo.with_all_checks(config)
         checked = checks_for(config, layout, self.worked_in) if self.worked_in else {}
         self.check_digests = {repo: check_digest(config, repo) for repo in checked}

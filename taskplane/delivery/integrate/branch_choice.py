@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from taskplane.base_branch.merged_detection import MergedInto, batch_id_of, find_merged
 from taskplane.core.state.batch import BatchState
 from taskplane.journal.store import Journal
-from taskplane.merge_queue.staging import locate
+from taskplane.merge_queue.staging import locate_tasks_repo
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError, with_details
-from taskplane.views.next_steps import way_to_pull
+from taskplane.views.next_steps import pull_hint
 
 
 def choose_orch_branch(workspace: Workspace, branch: str | None) -> tuple[str, BatchState | None]:
     """Return the branch and its batch. By default, take the latest that has or may get work to integrate."""
-    existing = locate(workspace)[0].branches("orch/")
+    existing = locate_tasks_repo(workspace)[0].branches("orch/")
     with Journal.open(workspace.journal) as journal:
         ids = [id for id in journal.batch_ids() if id in map(batch_id_of, existing)]
         known = {batch.names.orch_branch: batch for batch in map(journal.batch, ids)}
@@ -46,7 +46,7 @@ def _default_branch(
         return unknown[0]
     if merged and not unknown:
         lines = (f"{name} is {found}" for name, found in merged.items())
-        pulls = (way_to_pull(found) for found in merged.values() if not found.is_pulled)
+        pulls = (pull_hint(found) for found in merged.values() if not found.is_pulled)
         hint = next(pulls, "`taskplane clean`")
         raise UserError(with_details("no batch waits for integration", lines), hint=f"run {hint}")
     if not unknown and (latest := [name for name in batches if batches[name].id == latest_id]):

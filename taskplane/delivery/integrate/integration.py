@@ -30,14 +30,14 @@ from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
 from taskplane.merge_queue.audit import BranchAudit
 from taskplane.merge_queue.operator_merges import check_lacks_rejected
-from taskplane.merge_queue.staging import locate
+from taskplane.merge_queue.staging import locate_tasks_repo
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.util.errors import UserError, describe, with_details
 from taskplane.util.roots import in_repo
 from taskplane.util.text import listed
-from taskplane.views.next_steps import way_to_pull
+from taskplane.views.next_steps import pull_hint
 from taskplane.worktrees.run_paths import RunPaths
 
 IntegrationMode = Literal["fast-forward", "merge", "staged"]
@@ -68,15 +68,15 @@ class Integration:
     allow_red_base: bool = False
 
     @cached_property
-    def layout(self) -> RunPaths:
-        repo_layout = self.batch.start.placement if self.batch else locate(self.workspace)[1]
+    def paths(self) -> RunPaths:
+        repo_layout = self.batch.start.placement if self.batch else locate_tasks_repo(self.workspace)[1]
         ref_names = RefNames("integrate", self.branch.removeprefix("orch/"))
         return RunPaths(self.workspace, ref_names, self.config, repo_layout)
 
     @cached_property
     def repositories(self) -> dict[str, Repository]:
         """The repositories, the one with the task folders last: no task may look done before its code."""
-        found, home = self.layout.repositories, self.layout.placement.repo
+        found, home = self.paths.repositories, self.paths.placement.repo
         return {id: found[id] for id in sorted(found, key=lambda id: id == home)}
 
     @cached_property
@@ -85,7 +85,7 @@ class Integration:
         self.config.refuse_blank_checks()
         is_allowed = self.allow_red_base or (self.batch and self.batch.allow_red_base)
         config = self.config.with_red_base_allowed() if is_allowed else self.config
-        return DeliveryChecks(self.layout, self.batch, config, self.tell)
+        return DeliveryChecks(self.paths, self.batch, config, self.tell)
 
     @property
     def backup_ref(self) -> str:
@@ -107,7 +107,7 @@ class Integration:
         parts = self.repo_parts()
         merged = None if force else find_merged(self.workspace, self.branch, self.batch)
         if merged and not merged.is_pulled:
-            raise UserError(f"{self.branch} is {merged}", hint=f"run {way_to_pull(merged)}", exit_code=1)
+            raise UserError(f"{self.branch} is {merged}", hint=f"run {pull_hint(merged)}", exit_code=1)
         moves = map_repos(parts, lambda part: self._plan(part, mode, force=force))
         below = self._waiting_ancestors()
         verification = self.verify({repo: move.merge for repo, move in moves.items()})
@@ -118,7 +118,7 @@ class Integration:
                 checkout = Checkout(self.repositories[repo])
                 checkout.advance(move.merge.head, move.merge.result, move.local, commit=mode != "staged")
             except (UserError, OSError) as error:
-                if not self.layout.placement.is_workspace:
+                if not self.paths.placement.is_workspace:
                     raise
                 raise _partial_failure(list(moves), count, error) from None
         for branch in below:
@@ -130,7 +130,7 @@ class Integration:
         parts = [merge.part for merge in merges.values()]
         if any(merge.result not in (merge.head, merge.part.tip) for merge in merges.values()):
             heads = {repo: merge.head for repo, merge in merges.items()}
-            check_lacks_rejected(self.layout, "the base", heads, {part.repo: part.tip for part in parts})
+            check_lacks_rejected(self.paths, "the base", heads, {part.repo: part.tip for part in parts})
         for note in filter(None, map(RepoMerge.rebase_note, merges.values())):
             self.tell(note)
         verification = self.checks.verify(merges)
@@ -165,7 +165,7 @@ class Integration:
         """List the earlier orch branches whose waiting tasks this branch would bring along."""
         if not (earlier := self._earlier_branches()):
             return []
-        repository, repo_layout = locate(self.workspace)
+        repository, repo_layout = locate_tasks_repo(self.workspace)
         tip = repository.branch_tip(self.branch)
         done = done_folders(repository, tip) if tip else set()
         waiting = (work for work in find_waiting(self.workspace) if work.branch in earlier)
@@ -251,7 +251,7 @@ class Integration:
     def _is_empty(self, repo: str, tip: str) -> bool:
         """Whether the branch has nothing for a repository other than that of the task folders."""
         repository, origin = self.repositories[repo], self.batch.start.origins[repo] if self.batch else None
-        if repo == self.layout.placement.repo or (origin and tip != origin.base_commit):
+        if repo == self.paths.placement.repo or (origin and tip != origin.base_commit):
             return False
         if origin and tip == origin.base_tips.get(f"refs/heads/{origin.base_branch}"):
             return True  # This holds even if the base branch has been rewritten since.

@@ -23,7 +23,7 @@ from taskplane.util.roots import in_repo, labelled
 from taskplane.util.text import counted
 from taskplane.views.report.build import batch_report
 from taskplane.views.report.markdown import markdown_within
-from taskplane.views.report.public import public
+from taskplane.views.report.public import public_report
 from taskplane.worktrees.run_paths import RunPaths
 
 _RETRY = "run `taskplane orch-integrate --pr` again"
@@ -125,5 +125,5 @@ class BatchPullRequests:
         if not batch:
             return old_body or f"{preface}The work of a Taskplane batch.\n"
         report = batch_report(workspace, batch.id, lambda: None)  # A batch that is delivered has no engine.
-        report, used = public(report, RunPaths.of(workspace, batch)), len(preface.encode())
+        report, used = public_report(report, RunPaths.of(workspace, batch)), len(preface.encode())
         return replace_report(old_body, lambda max_bytes: preface + markdown_within(report, max_bytes - used))

@@ -8,7 +8,7 @@ import networkx as nx
 
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.checks.job import BaselineCache, CheckJob, CheckJobResult
-from taskplane.core.check_selection import as_used, check_needs, checks_for, unchecked, with_needs
+from taskplane.core.check_selection import check_needs, checks_for, config_in_use, unchecked_repos, with_needs
 from taskplane.core.models.check_results import Judgement
 from taskplane.delivery.branch_extractor import ExtractedBranch
 from taskplane.delivery.github.client import RETRY, check_gh
@@ -29,7 +29,7 @@ from taskplane.util.roots import in_repo, labelled
 from taskplane.util.text import listed
 from taskplane.views.report.build import batch_report
 from taskplane.views.report.model import TaskReport
-from taskplane.views.report.public import public
+from taskplane.views.report.public import public_report
 
 
 class TaskPullRequests:
@@ -43,7 +43,7 @@ class TaskPullRequests:
     def open(self, chosen: Sequence[LandedTask]) -> Iterator[TaskOutcome]:
         """Create or update each task's drafts. A task that fails only holds back the tasks that need it."""
         check_gh(self._integration.workspace.root, RETRY)
-        check_needs(self._config, self._integration.layout.placement)
+        check_needs(self._config, self._integration.paths.placement)
         graph, outcomes = self._index.graph(chosen), dict[LandedTask, TaskOutcome]()
         order = list(nx.lexicographical_topological_sort(graph.reverse(), lambda task: natural_key(task.id)))
         for task in chosen:
@@ -122,7 +122,7 @@ class TaskPullRequests:
         """Check the task's branches against what they build on. Raise if they may not be pushed."""
         history, repo_layout = task.history, task.history.paths.placement
         worked_in = {*history.batch.code_repos(task.id), *(task.changes.keys() - {history.home})}
-        config = as_used(self._config, repo_layout, worked_in)
+        config = config_in_use(self._config, repo_layout, worked_in)
         if checks := checks_for(config, repo_layout, worked_in):
             self._tell(f"Verifying {task.id} alone.")
         starts = {
@@ -131,7 +131,7 @@ class TaskPullRequests:
         }
         tips = starts | {repo: branch.tip for repo, branch in extracted.items()}
         checked = CheckJob(tips, checks, config, base=starts).run(room, self._baselines)
-        if without_checks := unchecked(config, sorted(worked_in & extracted.keys())):
+        if without_checks := unchecked_repos(config, sorted(worked_in & extracted.keys())):
             reason = f"no check is set{in_repo(listed(without_checks))}"
             if config.requires_checks and checked.judgement.lands:
                 checked = CheckJobResult(checked.results, Judgement("inconclusive", reason))
@@ -152,7 +152,7 @@ class TaskPullRequests:
 
     def _read_reports(self, history: OrchHistory) -> dict[str, TaskReport]:
         report = batch_report(self._integration.workspace, history.batch.id, lambda: None)
-        return {task.task_id: task for task in public(report, history.paths).tasks}
+        return {task.task_id: task for task in public_report(report, history.paths).tasks}
 
     def _warn_of_withdrawn(self, history: OrchHistory) -> None:
         """Name the open or merged pull requests of tasks that are no longer on the orch branch."""

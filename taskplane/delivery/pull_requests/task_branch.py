@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from taskplane.core.ref_names import REQUEST_PREFIX
+from taskplane.core.ref_names import PULL_REQUEST_PREFIX
 from taskplane.delivery.branch_extractor import BranchExtractor, CannotExtract, ExtractedBranch
 from taskplane.delivery.github.client import RETRY
 from taskplane.delivery.orch_history import LandedTask
@@ -25,7 +25,7 @@ from taskplane.tasks.task import PROMPT_FILE
 from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo, labelled, shown_id
 from taskplane.util.text import listed
-from taskplane.views.report.public import cleaner
+from taskplane.views.report.public import text_sanitizer
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,8 @@ class TaskBranch:
         """Push the branch, and create or update its draft. A base that someone else has chosen is kept."""
         landed, existing = self.landed, self.publisher.existing
         old_base = existing.base if existing and existing.is_open else request.base
-        is_ours = old_base == self.base.base_branch or old_base.startswith(REQUEST_PREFIX)
-        title = as_title(cleaner(landed.history.paths)(f"{landed.id}: {landed.task.title}"))
+        is_ours = old_base == self.base.base_branch or old_base.startswith(PULL_REQUEST_PREFIX)
+        title = as_title(text_sanitizer(landed.history.paths)(f"{landed.id}: {landed.task.title}"))
         url = self.publisher.publish(request.base, title, body, commit=request.commit, may_retarget=is_ours)
         return request.model_copy(update={"url": url, "base": request.base if is_ours else old_base})
 

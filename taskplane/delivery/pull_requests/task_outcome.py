@@ -11,9 +11,9 @@ from taskplane.tasks.authoring.github_issues import closes_paragraph
 from taskplane.util.model import Model
 from taskplane.util.roots import SOLE_REPOSITORY, in_repo
 from taskplane.views.report.escaping import code, text
-from taskplane.views.report.markdown import task_lists
+from taskplane.views.report.markdown import task_sections
 from taskplane.views.report.model import TaskReport
-from taskplane.views.report.public import cleaner
+from taskplane.views.report.public import text_sanitizer
 
 PullRequestState = Literal["opened", "updated", "unchanged", "merged", "closed"]
 
@@ -82,7 +82,7 @@ def task_body(
     needed: NeededRequests,
 ) -> BodyWriter:
     """Write the body of the pull request `own`. It names the verified commit, since others may follow."""
-    clean, at = cleaner(landed.history.paths), f"at {(own.commit or '')[:12]}"
+    clean, at = text_sanitizer(landed.history.paths), f"at {(own.commit or '')[:12]}"
     verdict = f"**Verified alone** {at}."
     if not outcome.verified:
         verdict = f"**Not verified** {at}: {text(clean(outcome.reason))}."
@@ -95,7 +95,7 @@ def task_body(
         "Merge these first": below,
         "Its other pull requests": [f"- {code(request.repo)}: {request.url}" for request in others],
         "On this branch": [f"- {text(clean(note))}" for note in notes],
-        **task_lists(report),
+        **task_sections(report),
     }
     about = f"{text(f'{landed.id}: {report.title}')}, of batch {text(landed.history.batch.id)}."
     return draft_body(f"{closes_paragraph(landed.closes(own.repo))}{about}\n\n{verdict}", sections)

@@ -172,7 +172,7 @@ class ClusterHost:
             await to_thread.run_sync(self._transfer.store, placement, updates)
             for event in updates.events:
                 if isinstance(event, AttemptEnded):
-                    self._transfer.append_to_feed(job.lane, feed.idle(job.lane, job.id))
+                    self._transfer.append_to_feed(job.lane, feed.idle_entry(job.lane, job.id))
                     await self._release(job.lane)
                     event = await self._blame_node(job, placement, event)
                 yield event
@@ -190,7 +190,7 @@ class ClusterHost:
         is_unreachable = isinstance(error, ClusterUnreachable)
         is_loss = is_unreachable or offset > 0  # Otherwise the node could not even start the attempt.
         cause = error if is_unreachable else f"the node {placement.node.name} has failed: {error}"
-        entry = feed.idle(job.lane, job.id)._replace(kind="bad", text=str(error))
+        entry = feed.idle_entry(job.lane, job.id)._replace(kind="bad", text=str(error))
         self._transfer.append_to_feed(job.lane, entry)
         await self._release(job.lane)
         return AttemptEnded(

@@ -11,8 +11,8 @@ from taskplane.git.command import GitError
 from taskplane.hosts.checkbox_poller import CheckboxPoller
 from taskplane.runner.job import WorkerJob
 from taskplane.runner.lane_files import Lane
-from taskplane.runner.save_attempt import checkpoints
-from taskplane.runner.wakeup_fifo import hush, listening
+from taskplane.runner.save_attempt import fetch_checkpoints
+from taskplane.runner.wakeup_fifo import drain_fifo, open_wakeup_fifo
 from taskplane.util.clock import awake
 from taskplane.util.redaction import masked
 
@@ -52,13 +52,13 @@ def file_sizes(files: Iterable[Path]) -> tuple[int, ...]:
 
 def wait_for_updates(lane: Lane, job: WorkerJob, cursor: Cursor) -> LaneUpdates:
     deadline, checkboxes = awake() + _WAIT_SECONDS, CheckboxPoller(job, lane.task_dir(job))
-    pause = min(max(job.news_seconds, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-    with listening(lane.host_bell) as fifo:
-        reports, is_over = lane.news(job, cursor.offset)
+    pause = min(max(job.progress_interval, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+    with open_wakeup_fifo(lane.host_fifo) as fifo:
+        reports, is_over = lane.new_reports(job, cursor.offset)
         while True:
             if not (reports or is_over):
                 select.select([fifo], [], [], pause)
-                hush(fifo)
+                drain_fifo(fifo)
             updates = _collect(lane, job, cursor, checkboxes)
             if updates.cursor != cursor or updates.is_over or awake() > deadline:
                 return updates
@@ -66,7 +66,7 @@ def wait_for_updates(lane: Lane, job: WorkerJob, cursor: Cursor) -> LaneUpdates:
 
 def _collect(lane: Lane, job: WorkerJob, cursor: Cursor, checkboxes: CheckboxPoller) -> LaneUpdates:
     """Collect the updates. Reports are read first, so the commits and lines that they name come with them."""
-    reports, is_over = lane.news(job, cursor.offset)
+    reports, is_over = lane.new_reports(job, cursor.offset)
     files = zip(log_files(lane, job.id), cursor.sizes, strict=True)
     logs = tuple(_read_log(file, size, to_end=is_over) for file, size in files)
     if any(len(chunk) == _CHUNK_BYTES for chunk in logs):  # More follows, and the end must come last.
@@ -77,7 +77,7 @@ def _collect(lane: Lane, job: WorkerJob, cursor: Cursor, checkboxes: CheckboxPol
     if reports and isinstance(ending := reports[-1], AttemptEnded):
         commits = commits | ending.commits
     elif heads != cursor.heads:
-        commits = commits | checkpoints(lane, job, heads)
+        commits = commits | fetch_checkpoints(lane, job, heads)
     sizes = tuple(size + len(chunk) for size, chunk in zip(cursor.sizes, logs, strict=True))
     new_counts = [count] if count and count != cursor.checkboxes else []
     advanced = Cursor(offset, sizes, commits, heads, count or cursor.checkboxes)

@@ -115,13 +115,13 @@ class RemoteLane:
         return RemoteLaneInfo(session, attach_argv, worktrees, file_sizes(log_files(lane, task_id)))
 
     def post(self, job: WorkerJob) -> None:
-        self._lane.post(job)
+        self._lane.post_job(job)
 
     def updates(self, attempt: str, cursor: Cursor) -> LaneUpdates:
         if not isinstance(job := self._lane.job(), WorkerJob) or job.key != attempt:
             return LaneUpdates(cursor, is_over=True)
         self._check_disk()
-        if self._lane.is_cut_off:
+        if self._lane.has_left_cluster:
             self._record_raylet()
         updates = wait_for_updates(self._lane, job, cursor)
         bundles = {
@@ -184,13 +184,13 @@ class RemoteLane:
 
     def _record_raylet(self) -> None:
         """Record the raylet, because the runner may call agents only while this node is in the cluster."""
-        self._lane.record(RAYLET, node_info.raylet().pid)
+        self._lane.record_process(RAYLET, node_info.raylet().pid)
 
     def _save_late_work(self, pin: str, fetched: Commits) -> dict[str, str]:
         late_branches = {}
         for repo, mirror in self._mirrors.items():
             if (commit := mirror.resolve(pin)) and commit != fetched.get(repo):
-                late_branches[repo] = f"{self._lane.strays}-{commit[:7]}"
+                late_branches[repo] = f"{self._lane.stray_branch_prefix}-{commit[:7]}"
                 mirror.set_ref(f"refs/heads/{late_branches[repo]}", commit)
         return late_branches
 

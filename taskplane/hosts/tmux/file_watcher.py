@@ -7,7 +7,7 @@ import anyio
 import structlog
 from watchfiles import awatch
 
-from taskplane.runner.wakeup_fifo import ring
+from taskplane.runner.wakeup_fifo import wake_listener
 
 _ADD_SECONDS = 0.5  # Folders that are added within this time share one new watch.
 _QUIET_MS, _BUSY_MS = 100, 2000  # Changes are reported after a quiet spell, or after `_BUSY_MS` at most.
@@ -43,7 +43,7 @@ class FileWatcher:
             self._outdated = anyio.Event()
             # The readers run when this task yields, after the new watch starts, so no change is lost.
             for fifo in self._fifos.values():
-                ring(fifo)
+                wake_listener(fifo)
             try:
                 if folders := [folder for folder in self._fifos if folder.is_dir()]:
                     await self._watch(folders)
@@ -62,4 +62,4 @@ class FileWatcher:
             stop_event=self._outdated,
         ):
             for folder in {Path(path).parent for _, path in changes} & self._fifos.keys():
-                ring(self._fifos[folder])
+                wake_listener(self._fifos[folder])

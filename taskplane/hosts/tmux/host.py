@@ -11,7 +11,7 @@ from taskplane.hosts.protocol import Liveness
 from taskplane.hosts.tmux.file_watcher import FileWatcher
 from taskplane.hosts.tmux.lane_manager import LaneManager
 from taskplane.runner.job import Job, WorkerJob
-from taskplane.runner.wakeup_fifo import hush, listening
+from taskplane.runner.wakeup_fifo import drain_fifo, open_wakeup_fifo
 from taskplane.settings.models.config import Config
 from taskplane.tasks.task import DONE_FILE, STATUS_FILE
 from taskplane.util.clock import awake
@@ -35,19 +35,19 @@ class TmuxHost:
         await to_thread.run_sync(self._lanes.launch, self._lanes.lane(job.lane), limiter=self._threads)
 
     async def send(self, job: Job) -> None:
-        self._lanes.lane(job.lane).post(job)
+        self._lanes.lane(job.lane).post_job(job)
 
     async def events(self, job: Job, offset: int) -> AsyncGenerator[Event]:
         lane = self._lanes.lane(job.lane)
         checkboxes = CheckboxPoller(job, lane.task_dir(job)) if isinstance(job, WorkerJob) else None
-        with listening(lane.host_bell) as fifo, ExitStack() as cleanup:
+        with open_wakeup_fifo(lane.host_fifo) as fifo, ExitStack() as cleanup:
             if checkboxes:
                 cleanup.callback(self._watcher.discard, checkboxes.folder)
             while True:
-                reports, is_over = lane.news(job, offset)
+                reports, is_over = lane.new_reports(job, offset)
                 if checkboxes and (offset or reports):
                     # The attempt has reported, so no checkout will replace its folder any more.
-                    self._watcher.add(checkboxes.folder, lane.host_bell)
+                    self._watcher.add(checkboxes.folder, lane.host_fifo)
                     if count := checkboxes.poll(force=is_over):
                         yield count
                 for report in reports:
@@ -59,7 +59,7 @@ class TmuxHost:
                 next_poll = self._poll_seconds - awake() % self._poll_seconds
                 with move_on_after(min(next_poll, checkboxes.retry_seconds) if checkboxes else next_poll):
                     await wait_readable(fifo)
-                hush(fifo)
+                drain_fifo(fifo)
 
     async def stop(self, lane: int) -> None:
         await to_thread.run_sync(self._lanes.stop, self._lanes.lane(lane), limiter=self._threads)

@@ -11,7 +11,7 @@ from taskplane.core.events import AttemptEnded
 from taskplane.git.stray_work import save_stray_work
 from taskplane.hosts.tmux.sessions import Tmux
 from taskplane.runner.lane_files import Lane, RunnerLaunch
-from taskplane.runner.save_attempt import salvage
+from taskplane.runner.save_attempt import end_interrupted_attempt
 from taskplane.settings.models.config import Config
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError
@@ -74,11 +74,11 @@ class LaneManager:
         lane.folder.mkdir(parents=True, exist_ok=True)
         if is_new:
             return
-        end_processes(lane.slot, lane.recorded())
+        end_processes(lane.slot, lane.recorded_processes())
         self._tmux.end_session(self.paths.tmux_session(lane.number))
         lane.launch_file.unlink(missing_ok=True)
         with locked(lane.lock):
-            salvage(lane, "its runner was stopped")
+            end_interrupted_attempt(lane, "its runner was stopped")
 
     def dismantle(self, lane: Lane, config: Config) -> None:
         """Run the teardown commands, stop the lane, and remove its worktrees and branch."""
@@ -87,19 +87,19 @@ class LaneManager:
                 for worktree in lane.worktrees().values():
                     worktree.locate()
             if job := lane.job():
-                lane.sites(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
+                lane.worktree_shells(job).tear_down(config, lane.logs / f"lane-{lane.number}.teardown.log")
         finally:
             self.stop(lane)
             lane.feed.unlink(missing_ok=True)
             shutil.rmtree(lane.scratch_root, ignore_errors=True)
             for worktree in lane.worktrees().values():
-                save_stray_work(worktree, lane.strays)
+                save_stray_work(worktree, lane.stray_branch_prefix)
                 worktree.remove()
                 worktree.original.delete_branch(lane.branch)
 
     def kill(self, lane: Lane) -> None:
         """End the lane's processes without writing anything. Unsaved work stays in the worktree."""
-        end_processes(lane.slot, lane.recorded())
+        end_processes(lane.slot, lane.recorded_processes())
 
 
 def _has_outdated_runner(lane: Lane) -> bool:

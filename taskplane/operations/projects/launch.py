@@ -17,7 +17,7 @@ from taskplane.operations.caller import Caller
 from taskplane.operations.projects import resume_policy, start_event
 from taskplane.operations.projects.resume_policy import (
     Changes,
-    Kind,
+    RunKind,
     ask_for_guidance,
     read_guidance,
     request_of,
@@ -26,12 +26,11 @@ from taskplane.operations.repair import repair_and_request
 from taskplane.operations.requests import DETACHED_HINT, Receipt, request, send
 from taskplane.operations.runs import RunReader
 from taskplane.projects import folder as files
-from taskplane.projects.crossrepo.spec.answers_file import read_sheet
-from taskplane.projects.crossrepo.spec.contract_folder import written_by_hand
-from taskplane.projects.crossrepo.spec.edits import edits_of
-from taskplane.projects.crossrepo.spec.spec_file import has_children
+from taskplane.projects.crossrepo.spec.answers_file import read_answers_file
+from taskplane.projects.crossrepo.spec.contract_folder import read_operator_contracts
+from taskplane.projects.crossrepo.spec.spec_file import has_children, read_spec_edits
 from taskplane.projects.folder import ProjectFolder
-from taskplane.projects.phases.intake import is_broad
+from taskplane.projects.phases.intake import is_vague_idea
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
@@ -86,7 +85,7 @@ def read_answers(workspace: Workspace, file: Path | None) -> InterviewAnswers | 
         return None
     if not workspace.definition:
         raise UserError("--answers is for the interview in a workspace", hint="put them into the idea")
-    return read_sheet(file, workspace.repositories())
+    return read_answers_file(file, workspace.repositories())
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ class ProjectLauncher:
 
     workspace: Workspace
     caller: Caller
-    kind: Kind
+    kind: RunKind
     folder: ProjectFolder
     idea: str
     overrides: Overrides
@@ -114,7 +113,7 @@ class ProjectLauncher:
     ) -> Receipt | AlreadyDone:
         """Resume the project's run if it can continue, and otherwise start one from the project's files."""
         changes, slug, earlier = self._given(flags), self.folder.slug, self._earlier()
-        fresh = fresh or (self.kind != "review" and not self.folder.is_for(self.idea))
+        fresh = fresh or (self.kind != "review" and not self.folder.matches_idea(self.idea))
         steering = read_guidance(None if fresh else earlier, guidance)
         if earlier and not fresh:
             with Journal.open(self.workspace.journal) as journal:
@@ -148,7 +147,7 @@ class ProjectLauncher:
         stage, spec = fields["first_stage"], self.folder.read(files.SPEC)
         own = {"mode": "interview", **fields, "has_children": True}
         is_drafted = has_children(spec) or has_children(self.folder.read(files.SPEC_DRAFT))
-        if not is_drafted and (contracts := written_by_hand(self.folder)):
+        if not is_drafted and (contracts := read_operator_contracts(self.folder)):
             own["contracts"] = contracts
         if stage == "planning" and not has_children(spec):
             answers = (("What more is there to the idea?", redacted(spec)),)
@@ -163,13 +162,13 @@ class ProjectLauncher:
         self.caller.notify(f"{message}; {_FRESH_HINT}.")
         return AlreadyDone(RunReader(self.workspace, batch.id) if batch else None)
 
-    def _latest(self, *kinds: Kind) -> BatchState | None:
+    def _latest(self, *kinds: RunKind) -> BatchState | None:
         with Journal.open(self.workspace.journal) as journal:
             return resume_policy.latest_run(journal, self.folder.slug, *kinds)
 
     def _earlier(self) -> BatchState | None:
         """Return the run that this command might resume, unless a later one of the other kind outdates it."""
-        kinds: tuple[Kind, ...] = ("review",) if self.kind == "review" else ("plan", "autopilot")
+        kinds: tuple[RunKind, ...] = ("review",) if self.kind == "review" else ("plan", "autopilot")
         if not (last := self._latest(*kinds)):
             return None
         if (kind := resume_policy.kind_of(request_of(last).mode)) == self.kind:
@@ -218,7 +217,7 @@ class ProjectLauncher:
             if changes.get(field) not in (None, getattr(request_of(batch), field)):
                 ignored.append(flag)
         self.caller.warn(f"--{name} has no effect on a run that has begun" for name in ignored)
-        edits = edits_of(batch, RunPaths.of(self.workspace, batch), self.folder)
+        edits = read_spec_edits(batch, RunPaths.of(self.workspace, batch), self.folder)
         self.caller.warn(edits.warnings)
         run = RunReader(self.workspace, batch.id)
         mark = run.mark()
@@ -231,7 +230,7 @@ class ProjectLauncher:
     def _start(self, fields: Changes, overrides: Overrides, earlier: BatchState | None) -> Receipt:
         workspace, caller = self.workspace, self.caller
         settings = start.prepare_workspace(workspace, caller)
-        mode = "interview" if is_broad(self.idea) else "direct"
+        mode = "interview" if is_vague_idea(self.idea) else "direct"
         defaults = {"area": settings.config.find_area_name(None), "mode": mode}
         project = ProjectRequest.model_validate(
             {"slug": self.folder.slug, "idea": self.idea, **defaults, **fields}
@@ -244,8 +243,8 @@ class ProjectLauncher:
             if earlier and earlier.is_unfinished and not earlier.stopped_at_start:
                 self._cancel_earlier(earlier)
             if self.kind == "autopilot":
-                start.check_no_batch_in_the_way(workspace, project.base)
-                start.clear_the_way(workspace, caller)
+                start.check_no_unfinished_batch(workspace, project.base)
+                start.replace_stopped_batch(workspace, caller)
             if self.kind != "review":
                 if project.first_stage != "execution":
                     self.caller.warn(start_event.outdated_tasks(workspace, self.folder))
@@ -264,11 +263,11 @@ class ProjectLauncher:
         run.wait_until_idle()
 
     def _set_files_aside(self, first_stage: ProjectPhase, run_id: str) -> None:
-        by_stage = {"intake": files.RESULTS, "planning": {*files.RESULTS} - {*files.OF_THE_SPEC}}
+        by_stage = {"intake": files.OUTPUT_FILES, "planning": {*files.OUTPUT_FILES} - {*files.SPEC_FILES}}
         stale = [*by_stage.get(first_stage, [files.SUMMARY])]
-        if not self.folder.is_for(self.idea):
+        if not self.folder.matches_idea(self.idea):
             stale.append(files.IDEA)
-        if kept := self.folder.set_aside(tuple(stale), run_id):
+        if kept := self.folder.move_aside(tuple(stale), run_id):
             self.caller.notify(f"The earlier files are kept in {kept}")
         self.folder.write(files.IDEA, self.idea)
 

@@ -5,35 +5,35 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from taskplane.core import events as e
+from taskplane.core.answer_parsing import check_message_length
 from taskplane.core.crossrepo.spec import child_name
 from taskplane.core.projects.request import ProjectMode, ProjectRequest
-from taskplane.core.request_validation import check_length
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import RETRIABLE, WorkItem
 from taskplane.journal.store import Journal
-from taskplane.projects.crossrepo.spec.edits import Edits
+from taskplane.projects.crossrepo.spec.spec_file import SpecEdits
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import RunPaths
 
-Kind = Literal["autopilot", "plan", "review"]
-NextStep = Literal["resume", "report", "start", "stranded"]
+RunKind = Literal["autopilot", "plan", "review"]
+ResumeChoice = Literal["resume", "report", "start", "stranded"]
 Changes = Mapping[str, object]  # New values for fields of a `ProjectRequest`.
 
-_KINDS: dict[ProjectMode, Kind] = {"autopilot": "autopilot", "review": "review"}
+_KINDS: dict[ProjectMode, RunKind] = {"autopilot": "autopilot", "review": "review"}
 _NAME_AND_TEXT = re.compile(r"\s*([^\s=]+)\s*=(.*)", re.DOTALL)
 _CHECK_FIELDS = ("skip_qa", "skip_validation", "full_validation")
 _NOT_INHERITED = {"slug", "idea", "first_stage", "reviewed", "accepts_plan", "sheet"}
 
 
-def kind_of(mode: ProjectMode) -> Kind:
+def kind_of(mode: ProjectMode) -> RunKind:
     return _KINDS.get(mode, "plan")
 
 
-def latest_run(journal: Journal, slug: str, *kinds: Kind) -> BatchState | None:
+def latest_run(journal: Journal, slug: str, *kinds: RunKind) -> BatchState | None:
     runs = map(journal.batch, reversed(journal.project_ids(slug)))
     return next((run for run in runs if kind_of(request_of(run).mode) in kinds), None)
 
@@ -45,7 +45,7 @@ def request_of(batch: BatchState) -> ProjectRequest:
 
 def decide_next_step(
     workspace: Workspace, journal: Journal, earlier: BatchState, changes: Changes
-) -> NextStep:
+) -> ResumeChoice:
     """`start` means a new run from the project's files. A `stranded` run has work, but cannot resume."""
     assert earlier.project
     request, ending, paths = earlier.project.request, earlier.project.ending, RunPaths.of(workspace, earlier)
@@ -71,7 +71,7 @@ def decide_next_step(
 def resume_events(
     batch: BatchState,
     changes: Changes,
-    edits: Edits,
+    edits: SpecEdits,
     guidance: Sequence[e.WorkersSteered],
     flags: e.Overrides,
 ) -> list[e.Event]:
@@ -149,5 +149,5 @@ def _failed_tasks(batch: BatchState) -> list[TaskState]:
 
 
 def _steer(states: Sequence[TaskState], text: str) -> e.WorkersSteered:
-    check_length(text)
+    check_message_length(text)
     return e.WorkersSteered(task_ids=tuple(state.task.id for state in states), text=redacted(text).strip())

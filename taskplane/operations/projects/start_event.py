@@ -11,15 +11,20 @@ from taskplane.agents.selection import AgentSelector
 from taskplane.core import events as e
 from taskplane.core.projects.request import PROJECTS, ProjectPhase, ProjectRequest
 from taskplane.delivery.waiting_work import WaitingTaskIds, find_waiting, waiting_by_folder
-from taskplane.engine.batch_selection import base_commits, building_lines, ids_of, needed_by, origins_with
 from taskplane.journal.store import Journal
-from taskplane.merge_queue.staging import find_origins, locate
+from taskplane.merge_queue.staging import find_origins, locate_tasks_repo
 from taskplane.operations import new_batch_event
+from taskplane.operations.batch_selection import (
+    base_commits,
+    build_origins,
+    describe_needed_branches,
+    find_needed_branches,
+)
 from taskplane.projects.add_tasks import pending_tasks
-from taskplane.projects.crossrepo.plan.child_links import task_ids
+from taskplane.projects.crossrepo.plan.child_links import child_task_ids
 from taskplane.projects.crossrepo.repositories import ProjectRepos
-from taskplane.projects.crossrepo.spec.spec_check import machine_faults
-from taskplane.projects.crossrepo.spec.spec_file import SpecFile, refuse_faults
+from taskplane.projects.crossrepo.spec.spec_check import environment_errors
+from taskplane.projects.crossrepo.spec.spec_file import SpecFile, raise_spec_errors
 from taskplane.projects.folder import PLAN, SPEC, ProjectFolder
 from taskplane.projects.plans.plan_file import PlanFile
 from taskplane.settings.loading import Settings
@@ -27,6 +32,7 @@ from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.selection import load_backlog
+from taskplane.tasks.ids import folder_ids
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE, Task
 from taskplane.util.errors import Problem, UserError, with_details
 from taskplane.util.text import listed
@@ -40,7 +46,7 @@ def first_stage(folder: ProjectFolder, *, accepts_plan: bool) -> ProjectPhase:
     """Return the first phase whose result is not yet in the project's files."""
     plan = PlanFile.read(folder.read(PLAN))
     if accepts_plan and not plan.text:
-        raise UserError(f"there is no {folder.shown(PLAN)} to accept", hint="leave out --accept-plan")
+        raise UserError(f"there is no {folder.display_path(PLAN)} to accept", hint="leave out --accept-plan")
     if not plan.text or (plan.has_failed and not accepts_plan):
         return "planning" if folder.read(SPEC) else "intake"
     plan.check_status(folder, is_accepted=accepts_plan)
@@ -92,8 +98,8 @@ def new_run(
             )
     planned, needed = _planned_tasks(workspace, config, project)
     command = shlex.join(["autopilot", project.slug, *(["--base", project.base] if project.base else ())])
-    origins = origins_with(workspace, config, project.base, needed, command, sign=config.may_sign)
-    for line in building_lines(needed):
+    origins = build_origins(workspace, config, project.base, needed, command, sign=config.may_sign)
+    for line in describe_needed_branches(needed):
         notify(line)
     start = new_batch_event.new_batch(workspace, journal, settings, planned, overrides, origins)
     if project.has_children and project.first_stage != "intake":
@@ -111,13 +117,13 @@ def _check_spec(
     repos = ProjectRepos(present_repositories(workspace), base_commits(origins))
     spec, plan = SpecFile.read(folder, repos), PlanFile.read(folder.read(PLAN))
     # A child whose task is done has its branch from an earlier run.
-    ids, pending = task_ids(plan), {task.id for task in planned}
+    ids, pending = child_task_ids(plan), {task.id for task in planned}
     due = tuple(child for child in spec.outline.children if not planned or ids.get(child.name) in pending)
     outline = spec.outline.model_copy(update={"children": due})
-    refuse_faults(folder, (*spec.faults, *machine_faults(outline, repos)))
+    raise_spec_errors(folder, (*spec.faults, *environment_errors(outline, repos)))
     if project.first_stage == "execution" and not plan.folders:
         raise UserError(
-            f"{folder.shown(PLAN)} has no task folders, and each child gets a plan of its own",
+            f"{folder.display_path(PLAN)} has no task folders, and each child gets a plan of its own",
             hint=f"move what it says into {SPEC}, and remove it",
         )
 
@@ -129,18 +135,20 @@ def _planned_tasks(
     folder = ProjectFolder(workspace, project.slug)
     if project.first_stage != "execution" or not (folders := PlanFile.read(folder.read(PLAN)).folders):
         return [], {}
-    repository, layout = locate(workspace)
+    repository, layout = locate_tasks_repo(workspace)
     starts = base_commits(find_origins(workspace, project.base))
     waiting, names = find_waiting(workspace, starts), set(map(posixpath.basename, folders))
     by_folder = waiting_by_folder(waiting)
     # A task of another plan may have had the same ID.
     own = [item for item in by_folder if posixpath.basename(item) in names]
-    done = ids_of([*done_folders(repository, starts[layout.repo]), *own])
-    done |= ids_of(by_folder) - ids_of(folders)
+    done = folder_ids([*done_folders(repository, starts[layout.repo]), *own])
+    done |= folder_ids(by_folder) - folder_ids(folders)
     tasks = pending_tasks(workspace, config, folder, project.area, folders, done)
-    needed = needed_by(workspace, tasks, load_backlog(workspace, config, landed=by_folder), waiting, also=own)
+    needed = find_needed_branches(
+        workspace, tasks, load_backlog(workspace, config, landed=by_folder), waiting, also=own
+    )
     if not tasks:
         details = (work.message_for(ids) for work, ids in needed.items())
-        problem = with_details(f"every task of {folder.shown(PLAN)} is done", details)
+        problem = with_details(f"every task of {folder.display_path(PLAN)} is done", details)
         raise UserError(problem, hint="start the idea anew with `--resume fresh`")
     return tasks, needed

@@ -8,7 +8,7 @@ from taskplane.core.events import ExtensionRan
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.projects.request import ExtensionResult
 from taskplane.projects.steps import AgentQuery, ProjectRun
-from taskplane.runner.roles.worker.extensions import ExtensionOutcome, extension_variables, outcome_of
+from taskplane.runner.roles.worker.extensions import ExtensionOutcome, extension_outcome, extension_variables
 from taskplane.settings.models.features import ExtensionPoint
 from taskplane.util.errors import UserError, describe
 
@@ -34,7 +34,7 @@ def run_extensions(
             variables["TASKPLANE_PLAN"] = str(file)
         repo = child.repo if child else run.workspace.definition.default_repo
         result = run.room.run(command, repo, run.batch.commits, run.batch.effective_config, variables)
-        return outcome_of(result)
+        return extension_outcome(result)
 
     def ask_role(key: str, role_name: str) -> ExtensionOutcome:
         role = extension_role(find_role(run.workspace, role_name).name)

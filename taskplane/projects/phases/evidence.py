@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from taskplane.checks.job import CheckJob
 from taskplane.core.events import EvidenceGathered
-from taskplane.core.models.check_results import CheckResult, judge
+from taskplane.core.models.check_results import CheckResult, evaluate
 from taskplane.core.projects.request import Evidence
 from taskplane.diagnostics.diagnosis import diagnose
 from taskplane.diagnostics.findings import Diagnostic, Findings
@@ -91,7 +91,7 @@ def _diagnose(run: ProjectRun, repo: str) -> Findings:
 
 def _failed_checks(run: ProjectRun, evidence: Evidence, base: Evidence) -> Iterator[QaFailure]:
     for result in evidence.results:
-        judgement = judge([result], base.results, strict=False)
+        judgement = evaluate([result], base.results, strict=False)
         if result.name in evidence.guessed:
             # A detected command may be unable to run here. A detected build or lint may fail on the base.
             could_run = result.status == "failed" and _LACKS_PYTEST not in result.output

@@ -48,7 +48,7 @@ def _add(run: ProjectRun, key: str) -> TasksAdded:
 def _plan(run: ProjectRun) -> PlanFile:
     """Read plan.md. If it lists no task folders, as when a person wrote it, the planner adds them."""
     if not (plan := PlanFile.read(run.folder.read(PLAN))).text:
-        raise UserError(f"{run.folder.shown(PLAN)} is gone or empty", hint="put it back")
+        raise UserError(f"{run.folder.display_path(PLAN)} is gone or empty", hint="put it back")
     plan.check_status(run.folder, is_accepted=run.request.accepts_plan)
     if plan.folders or run.request.has_children:
         return plan
@@ -57,14 +57,18 @@ def _plan(run: ProjectRun) -> PlanFile:
     folders = "".join(f"\n- `{task.folder}`" for task in write_folders(run, "plan", draft.tasks))
     run.folder.write(PLAN, text := f"{plan.text}\n\n## {FOLDERS_HEADING}\n{folders}")
     if not (plan := PlanFile.read(text)).folders:
-        raise UserError(f"{run.folder.shown(PLAN)} hides its task folders", hint="close its last code block")
+        raise UserError(
+            f"{run.folder.display_path(PLAN)} hides its task folders", hint="close its last code block"
+        )
     return plan
 
 
 def _pending(run: ProjectRun) -> tuple[PlanFile, list[Task]]:
     plan = _plan(run)
     if not (tasks := read_tasks(run, plan.folders)):
-        raise UserError(f"every task of {run.folder.shown(PLAN)} is done", hint="run `taskplane orch-abort`")
+        raise UserError(
+            f"every task of {run.folder.display_path(PLAN)} is done", hint="run `taskplane orch-abort`"
+        )
     return plan, tasks
 
 

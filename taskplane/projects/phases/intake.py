@@ -93,5 +93,5 @@ def _spec(
     )
 
 
-def is_broad(idea: str) -> bool:
+def is_vague_idea(idea: str) -> bool:
     return len(_WORD.findall(idea)) < _DETAILED_WORDS and not _CONCRETE.search(idea)

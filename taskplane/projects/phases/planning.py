@@ -10,7 +10,7 @@ from taskplane.core.models.reviews import Verdict
 from taskplane.projects.add_tasks import read_tasks
 from taskplane.projects.crossrepo.plan.planner import ChildPlans, CrossRepoPlanner
 from taskplane.projects.crossrepo.repositories import ProjectRepos
-from taskplane.projects.crossrepo.spec.spec_file import SpecFile, refuse_faults
+from taskplane.projects.crossrepo.spec.spec_file import SpecFile, raise_spec_errors
 from taskplane.projects.folder import PLAN, REVIEW, SPEC
 from taskplane.projects.plans.citations import Sources
 from taskplane.projects.plans.lint import lint_text
@@ -53,7 +53,7 @@ def read_spec(run: ProjectRun) -> str:
         if not run.request.has_children:
             return SpecRead(key=key, text=redacted(run.folder.read(SPEC)) or run.request.idea)
         spec = SpecFile.read(run.folder, ProjectRepos(run.paths.repositories, run.batch.commits))
-        refuse_faults(run.folder, spec.faults)
+        raise_spec_errors(run.folder, spec.faults)
         return SpecRead(key=key, text=spec.text, outline=spec.outline)
 
     return run.once("spec", SpecRead, read).text

@@ -43,7 +43,7 @@ class PlanFile:
     def check_status(self, folder: ProjectFolder, *, is_accepted: bool) -> None:
         if not (is_accepted or self.status.startswith(_RUNNABLE)):
             raise UserError(
-                f'{folder.shown(PLAN)} has the status "{self.status[:60]}", so it is not run',
+                f'{folder.display_path(PLAN)} has the status "{self.status[:60]}", so it is not run',
                 hint=f"make that `approved`, or run `taskplane autopilot {folder.slug} --accept-plan`",
             )
 

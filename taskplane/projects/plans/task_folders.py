@@ -59,7 +59,7 @@ def write_folders(
 ) -> list[Task]:
     """Write the tasks into the project's folder or, with `publish`, into the task area."""
     area = run.batch.area
-    home = PurePosixPath(area.path if publish else run.folder.shown(TASKS))
+    home = PurePosixPath(area.path if publish else run.folder.display_path(TASKS))
     prefix = area.prefix if publish else _OWN_PREFIX
     context = run.workspace.root / (area.context or f"{area.path}/{CONTEXT_FILE}")
 

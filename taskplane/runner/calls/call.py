@@ -12,7 +12,7 @@ from taskplane.agents.events import AgentFailure
 from taskplane.agents.process import AgentProcess
 from taskplane.agents.roles import WORKER
 from taskplane.core import events as e
-from taskplane.core.models.usage import CallFault, Usage
+from taskplane.core.models.usage import CallErrorKind, Usage
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.calls.agent_output import AgentOutput
 from taskplane.runner.calls.call_spec import CallSpec, build_request, result_file
@@ -50,7 +50,7 @@ class CallResult:
     last_output: str
 
     @property
-    def fault(self) -> CallFault | None:
+    def fault(self) -> CallErrorKind | None:
         return self.failure.fault if self.failure else None
 
     @property
@@ -92,7 +92,7 @@ class AgentCall:
         )
         process = AgentProcess(self._adapter, f"{ctx.lane.slot}.call", self._stalls.note_activity)
         try:
-            ctx.lane.record("agent", process.id.pid)
+            ctx.lane.record_process("agent", process.id.pid)
             while not process.wait(POLL_SECONDS) and self._poll():
                 process.wait_for_activity(IDLE_POLL_SECONDS)
         finally:
@@ -155,7 +155,7 @@ class AgentCall:
         """Report progress, enforce the limits, and return whether the call may continue."""
         ctx, live, progress = self._ctx, self._ctx.live_settings(), self._progress()
         # The engine raises a lane's share of the budget only when it hears what was spent.
-        pause = 0 if ctx.spend_limit.is_reached(live, progress.cost_usd) else ctx.job.news_seconds
+        pause = 0 if ctx.spend_limit.is_reached(live, progress.cost_usd) else ctx.job.progress_interval
         if progress != self._reported and awake() - self._reported_at >= max(pause, _REPORT_SECONDS):
             with suppress(OSError):  # A full disk may pass, and the next report has the running totals.
                 ctx.lane.report(ctx.job, progress)

@@ -132,7 +132,7 @@ class RetryingCaller:
             if ctx.spend_limit.must_stop(live):
                 raise AttemptAborted("out_of_money", _AT_BUDGET)
             # Nobody would hear what a call costs, and the task may continue on another node.
-            if ctx.lane.is_cut_off:
+            if ctx.lane.has_left_cluster:
                 if not was_cut_off:
                     ctx.transcript.note("This node has left the cluster. No call starts until it is back.")
                 was_cut_off = True

@@ -17,7 +17,7 @@ class FeedEntry(NamedTuple):
     label: str  # What the lane is doing. Every entry says it, as a reader may begin anywhere.
 
 
-def idle(lane: int, task_id: str) -> FeedEntry:
+def idle_entry(lane: int, task_id: str) -> FeedEntry:
     label = f"lane {lane} · idle after {task_id}"
     return FeedEntry("aside", "This lane is idle until a task is ready.", label)
 

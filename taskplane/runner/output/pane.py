@@ -37,15 +37,15 @@ def show(file: Path) -> None:
             if (columns := os.get_terminal_size(1).columns) != width:
                 offset, width = 0, columns
                 pane.write(_CLEAR.encode())
-            entries, offset = news(file, offset)
+            entries, offset = read_new_entries(file, offset)
             if entries:
-                pane.write(f"{drawn(entries, width)}{_title(entries[-1].label)}".encode())
+                pane.write(f"{render_entries(entries, width)}{_title(entries[-1].label)}".encode())
             pane.flush()
             pause = _SHORTEST_PAUSE if entries else min(pause * 1.2, _LONGEST_PAUSE)
             time.sleep(pause)
 
 
-def news(file: Path, offset: int) -> tuple[list[FeedEntry], int]:
+def read_new_entries(file: Path, offset: int) -> tuple[list[FeedEntry], int]:
     """Return the new entries and the next offset. The feed may restart if its lane moves to another node."""
     with suppress(OSError):
         if file.stat().st_size >= offset:
@@ -53,7 +53,7 @@ def news(file: Path, offset: int) -> tuple[list[FeedEntry], int]:
     return [], 0
 
 
-def drawn(entries: list[FeedEntry], width: int) -> str:
+def render_entries(entries: list[FeedEntry], width: int) -> str:
     return "".join(_draw(entry, max(width, 10)) for entry in entries)
 
 

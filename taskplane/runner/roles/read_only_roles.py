@@ -22,7 +22,7 @@ from taskplane.util.files import read_text
 from taskplane.util.model import Model
 from taskplane.util.roots import unqualified
 from taskplane.util.text import listed
-from taskplane_supervisor.remedies import AGENTS_TIERS, EFFECTS
+from taskplane_supervisor.remedies import REMEDY_TEXTS, SUPERVISOR_TIERS
 
 _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
 _MAX_PROMPT_PART = 60_000  # A prompt shows this many characters of a file or diff.
@@ -78,7 +78,7 @@ def run_supervisor(ctx: AttemptContext[SupervisorJob]) -> str:
         "prompt": _read_start(ctx.task_dir / PROMPT_FILE),
         "status": _read_start(ctx.task_dir / STATUS_FILE),
         "transcript": ctx.transcript.tail(),
-        "remedies": {name: EFFECTS[name] for name in AGENTS_TIERS},
+        "remedies": {name: REMEDY_TEXTS[name] for name in SUPERVISOR_TIERS},
         **patch_facts(ctx, ctx.fork_points()),
     }
     spec = CallSpec(SUPERVISOR, job.seats[SUPERVISOR.name], job.subject.repos[0], facts, commits=commits)

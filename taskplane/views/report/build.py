@@ -15,12 +15,11 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import shown_id
 from taskplane.views.history import batch_record
-from taskplane.views.next_steps import engine_died, needs, next_steps, review_step
-from taskplane.views.repo_status import RepoStatus
+from taskplane.views.next_steps import engine_died, next_steps, operator_needs, review_step
 from taskplane.views.report import model as m
 from taskplane.views.spending import Spending
 from taskplane.views.status import BatchStatus, batch_status
-from taskplane.views.task_status import TaskStatus
+from taskplane.views.task_status import RepoStatus, TaskStatus
 from taskplane.worktrees.run_paths import RunPaths
 
 
@@ -137,7 +136,7 @@ def _is_open_planning(status: BatchStatus) -> bool:
 def _old_batch_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
     """Return the next steps for a batch that is not the latest. It can only be integrated or reviewed."""
     if status.project and _is_open_planning(status):
-        answers = [need.how for need in needs(status) if need.kind == "question"]
+        answers = [need.how for need in operator_needs(status) if need.kind == "question"]
         return answers or [f"`{status.project.command}` goes on with it"]
     if status.project and status.project.has_children:
         return list(filter(None, [review_step(status)]))

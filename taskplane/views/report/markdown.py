@@ -12,8 +12,8 @@ from taskplane.views.questions import QuestionStatus
 from taskplane.views.report import project as parts
 from taskplane.views.report.escaping import code, item, nested, table, text
 from taskplane.views.report.model import BatchReport, ChangeSummary, FileChange, ReviewReport, TaskReport
-from taskplane.views.spending import Spending, money
-from taskplane_supervisor.remedies import EFFECTS
+from taskplane.views.spending import Spending, format_cost
+from taskplane_supervisor.remedies import REMEDY_TEXTS
 
 _CHOOSERS = {OPERATOR: "The operator", PLAYBOOK: "A playbook", SUPERVISOR: "The supervisor agent"}
 _MAX_FILES, _MAX_FINDINGS, _MAX_DETAILS = 25, 5, 10
@@ -55,7 +55,7 @@ def markdown_within(report: BatchReport, size: int) -> str:
     return written
 
 
-def task_lists(task: TaskReport) -> dict[str, list[str]]:
+def task_sections(task: TaskReport) -> dict[str, list[str]]:
     """Return the list items for one task's pull request, by heading."""
     return {
         "Worth a look": [item("", remark.text) for remark in task.remarks],
@@ -107,7 +107,7 @@ def _overview(report: BatchReport) -> Iterator[str]:
         budget = f", of a budget of {dollars(report.budget_usd)}" if report.budget_usd else ""
         unpriced = f"; no price is known for {usage.unpriced_calls} of {counted(usage.calls, 'call')}"
         is_partial = usage.cost_usd is not None and usage.unpriced_calls
-        yield f"- **Cost:** {money(usage)}{budget}{unpriced if is_partial else ''}"
+        yield f"- **Cost:** {format_cost(usage)}{budget}{unpriced if is_partial else ''}"
 
 
 def _problems(report: BatchReport) -> Iterator[str]:
@@ -248,7 +248,7 @@ def _recoveries(report: BatchReport) -> Iterator[str]:
 def _recovery_action(recovery: Recovery) -> str:
     who = _CHOOSERS.get(recovery.by) or text(recovery.by)
     why = f". Why: {text(recovery.why)}" if recovery.why and recovery.by != PLAYBOOK else ""
-    return f"{who} chose {code(recovery.remedy)}: {EFFECTS[recovery.remedy].does}{why}"
+    return f"{who} chose {code(recovery.remedy)}: {REMEDY_TEXTS[recovery.remedy].does}{why}"
 
 
 def _roles(report: BatchReport) -> str:
@@ -301,7 +301,7 @@ def _plus_minus(change: ChangeSummary | FileChange) -> str:
 
 def _cost(report: BatchReport, usage: Spending) -> str:
     """Return the cost, or "" if no cost in the batch is known, which the overview says once."""
-    return money(usage) if usage.calls and report.cost_usd is not None else ""
+    return format_cost(usage) if usage.calls and report.cost_usd is not None else ""
 
 
 def _time(seconds: float | None) -> str:

@@ -30,7 +30,7 @@ _ABSOLUTE = re.compile(r"(?<![\w.…~/-])(?:file://)?(/[\w.-]+)(?:/[^\s/'\"`:,;(
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 
 
-def public(report: BatchReport, paths: RunPaths) -> BatchReport:
+def public_report(report: BatchReport, paths: RunPaths) -> BatchReport:
     """Remove advice, local branches, local paths, node names, secrets and command output from a report."""
     local: dict[str, object] = {"next_steps": [], "questions": [], "problems": [], "orch_branch": None}
     if project := report.project_status:
@@ -45,12 +45,12 @@ def public(report: BatchReport, paths: RunPaths) -> BatchReport:
         for fix in report.recoveries
         if fix.symptom in _NODE_FAILURES
     }
-    clean = cleaner(paths)
+    clean = text_sanitizer(paths)
     cleaned: BatchReport = _map_strings(trimmed, lambda text: clean(text and safe.get(text, text)))
     return cleaned
 
 
-def cleaner(paths: RunPaths) -> Callable[[str], str]:
+def text_sanitizer(paths: RunPaths) -> Callable[[str], str]:
     """Return a function that removes secrets and local paths from a text."""
     folders = _local_folders(paths)
 

@@ -9,7 +9,7 @@ import pytest
 from support import gh
 from support.project import eventually
 
-from taskplane.engine.batch_lock import batch_lock, own_name
+from taskplane.engine.batch_lock import batch_lock, own_holder_name
 from taskplane.settings.workspace.layout import Workspace
 
 HOLD = 'touch "$CONTROL/holding-check"; until test -e "$CONTROL/release-check"; do sleep 0.05; done'
@@ -224,7 +224,7 @@ def test_a_thread_waits_for_the_batch_lock_that_another_thread_holds(tmp_path):
 
     def press():
         with batch_lock(workspace, "the second button", notices.put):
-            return own_name(workspace)
+            return own_holder_name(workspace)
 
     with ThreadPoolExecutor() as pool:
         with batch_lock(workspace, "the first button", notices.put):

@@ -6,14 +6,14 @@ import pytest
 from support import fixtures
 from support.fleet import SCHEMA, contract
 
-from taskplane.core.crossrepo.contract_checks import answer_problem, contract_faults
+from taskplane.core.answer_parsing import parse_answer
+from taskplane.core.crossrepo.contract_checks import answer_problem, contract_errors
 from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer
 from taskplane.core.crossrepo.spec import Child, Contract, CrossRepoSpec, path_in
 from taskplane.core.events import OperatorAsked
-from taskplane.core.request_validation import answer_to
 from taskplane.projects.crossrepo.repositories import ProjectRepos
-from taskplane.projects.crossrepo.spec.answers_file import read_sheet
-from taskplane.projects.crossrepo.spec.spec_check import machine_faults
+from taskplane.projects.crossrepo.spec.answers_file import read_answers_file
+from taskplane.projects.crossrepo.spec.spec_check import environment_errors
 from taskplane.projects.crossrepo.spec.spec_file import SpecFile
 from taskplane.projects.folder import ProjectFolder
 from taskplane.settings.detection.commands import detect_build, detect_test_commands
@@ -166,7 +166,7 @@ def test_what_would_spoil_the_handing_over_is_found_beforehand(project, read, re
         lambda text: text.replace("staged", "draft-pr").replace("make test`", "mkae test`")
     ).outline
 
-    faults = " ".join(machine_faults(outline, repos))
+    faults = " ".join(environment_errors(outline, repos))
     assert "cannot have the branch feature/ui: web has feature already" in faults
     assert "starts with mkae, which is not on the PATH" in faults
     assert "api has no remote to push to" in faults
@@ -184,7 +184,7 @@ def test_a_contract_replaces_no_file_of_the_repositorys_own(project, read, repos
 def test_no_example_goes_unchecked_beside_a_schema():
     files = {"a.reply.schema.json": SCHEMA, "a.reply.example.bad.json": {}, "a.example.json": {}}
 
-    misfit, stray = contract_faults(
+    misfit, stray = contract_errors(
         Contract(name="a", producer="x", consumers=["y"], meaning="M", files=files)
     )
 
@@ -195,7 +195,7 @@ def test_a_schema_may_refer_to_its_sibling_however_that_is_addressed():
     for own in ({"$ref": "./a.part.schema.json"}, {"$id": "urn:a/a.json", "$ref": "a.part.schema.json"}):
         files = {"a.schema.json": own, "a.part.schema.json": SCHEMA, "a.example.json": {}}
 
-        (fault,) = contract_faults(
+        (fault,) = contract_errors(
             Contract(name="a", producer="x", consumers=["y"], meaning="M", files=files)
         )
 
@@ -249,7 +249,7 @@ def test_yes_accepts_a_round_and_answers_a_question(wordy, typed, taken):
     asked = OperatorAsked(key="k", id="P1", question="?", options=options, wordy=wordy, has_default=True)
 
     choice, _, text = typed.partition(" ")
-    reply = answer_to(asked, choice, text)
+    reply = parse_answer(asked, choice, text)
 
     assert (reply.choice, reply.text) == taken
 
@@ -282,7 +282,7 @@ def test_a_compiled_language_has_its_own_commands(tmp_path, manifest, build, tes
 
 def sheet(tmp_path, text):
     (file := tmp_path / "answers.yaml").write_bytes(text.encode())
-    return read_sheet(file, ["api", "web"])
+    return read_answers_file(file, ["api", "web"])
 
 
 def test_answers_read_the_same_however_they_are_typed(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 from support.project import steps
 
-from taskplane.core.scheduling.file_scopes import matcher
+from taskplane.core.scheduling.file_scopes import scope_matcher
 
 PROMPT = "taskplane-tasks/TP-1-job/PROMPT.md"
 
@@ -46,7 +46,7 @@ def test_a_marker_from_an_earlier_attempt_proves_nothing(project):
 
 @pytest.mark.parametrize(("entry", "path"), [("caf\u00e9/", "cafe\u0301/a"), ("cafe\u0301/", "caf\u00e9/a")])
 def test_a_protected_name_matches_however_its_accents_are_composed(entry, path):
-    assert matcher([entry])(path) and not matcher([entry])("cafe/a")
+    assert scope_matcher([entry])(path) and not scope_matcher([entry])("cafe/a")
 
 
 def test_edits_to_the_prompt_and_to_protected_docs_are_undone_and_reported(project):

@@ -13,7 +13,7 @@ from taskplane.core.models.usage import Usage
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.views.report.escaping import item, table, text
 from taskplane.views.report.markdown import markdown, markdown_within
-from taskplane.views.report.public import public
+from taskplane.views.report.public import public_report
 from taskplane.worktrees.run_paths import RunPaths
 
 project = fixtures.short_named_project
@@ -68,7 +68,7 @@ def test_a_pull_request_says_that_the_budget_paused_its_batch(project):
     simulation.feed(e.CallStarted(**call, role="worker", agent="x", model="", steerable=False))
     simulation.feed(e.CallProgressed(**call, usage=usage, priced=True, tool_calls=0, context_percent=None))
     simulation.settle("TP-1")
-    report = public(
+    report = public_report(
         report_of(project, simulation), RunPaths.of(Workspace.find(project.root), simulation.batch)
     )
     assert "**Paused, with its budget spent:**" in markdown(report)

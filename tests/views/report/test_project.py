@@ -6,9 +6,9 @@ from support.simulation import Simulation, task
 from support.studio import IDEA, SLUG, Studio
 
 from taskplane.core import events as e
-from taskplane.core.projects.request import STAGES, ProjectRequest
+from taskplane.core.projects.request import PROJECT_PHASES, ProjectRequest
 from taskplane.core.reducer.apply import replay
-from taskplane.views.project_result import project_result
+from taskplane.views.project_status import project_result
 
 
 @pytest.fixture
@@ -63,7 +63,9 @@ def test_a_project_that_qa_stopped_says_so_everywhere_though_its_tasks_landed(st
 def test_only_a_project_that_passed_every_phase_is_a_success(flags, last, words, validated):
     asked = ProjectRequest(slug=SLUG, idea=IDEA, mode="autopilot", area="main", **flags)
     start = Simulation(task("TP-1")).batch.start.model_copy(update={"project": asked})
-    phases = [e.PhaseStarted(stage=stage, outcome="Fine") for stage in STAGES if not asked.skips(stage)]
+    phases = [
+        e.PhaseStarted(stage=stage, outcome="Fine") for stage in PROJECT_PHASES if not asked.skips(stage)
+    ]
 
     result = project_result(replay([start, *phases, last]))
 

@@ -76,7 +76,7 @@ class ChildDelivery:
             last = next((past.commit for past in self.ownership.handovers(child) if past.commit), None)
             branch = self.ownership.extractor(child).extract(self.ownership.changes_of(child), tips, last)
             if not branch:
-                return handover.remarking("It has changed no file, so it has no branch.")
+                return handover.with_remarks("It has changed no file, so it has no branch.")
             handover = self._with_branch(child, handover, branch, below)
             handover = handover.model_copy(update={"results": self._check(child, branch.tip)})
             if self.drafts:
@@ -113,7 +113,7 @@ class ChildDelivery:
             "lines_added": sum(added for added, _ in lines),
             "lines_removed": sum(removed for _, removed in lines),
         }
-        return handover.model_copy(update=update).remarking(*remarks)
+        return handover.model_copy(update=update).with_remarks(*remarks)
 
     def _check(self, child: Child, tip: str) -> tuple[CheckResult, ...]:
         """Check the child's branch. The other repositories that it needs have all of their landed work."""
@@ -129,4 +129,4 @@ class ChildDelivery:
         remark = review.show(branch.start, branch.tip)
         folder = os.path.relpath(review.path, self.run.workspace.root)
         handover = handover.model_copy(update={"worktree": folder})
-        return handover.remarking(remark) if remark else handover
+        return handover.with_remarks(remark) if remark else handover

@@ -19,7 +19,7 @@ from taskplane.projects.steps import ProjectRun
 from taskplane.util.errors import UserError, describe
 from taskplane.views.children import assumptions
 from taskplane.views.report.escaping import code, text
-from taskplane.views.report.public import cleaner
+from taskplane.views.report.public import text_sanitizer
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,15 @@ class ChildPullRequests:
         request, handover = publisher.existing, handover.model_copy(update={"base": base})
         if request and not request.is_open and earlier and earlier.commit == handover.commit:
             handover = handover.model_copy(update={"url": request.url})
-            return handover.remarking("Its draft is closed or merged.")
+            return handover.with_remarks("Its draft is closed or merged.")
         advice = f"give {child.name} another branch in spec.md"
         fetch_own_branch(github, self.ownership.extractor(child), advice)
         task = self.run.batch.crossrepo.children()[child.name][0].task
-        title = as_title(cleaner(self.run.paths)(task.title))
+        title = as_title(text_sanitizer(self.run.paths)(task.title))
         body = self._body(child, {**done, child.name: handover})
         is_our_base = bool(earlier and request and earlier.base == request.base)
         url = publisher.publish(base, title, body, may_retarget=is_our_base)
-        return handover.model_copy(update={"url": url}).remarking(*remarks)
+        return handover.model_copy(update={"url": url}).with_remarks(*remarks)
 
     def link(self, handovers: Mapping[str, Handover]) -> Iterator[str]:
         """Add the other drafts' URLs to each draft, once they are all known. Yield the errors."""
@@ -77,7 +77,7 @@ class ChildPullRequests:
         return PullRequestPublisher(GitHub.of(repository, base, retry), child.branch)
 
     def _body(self, child: Child, handovers: Mapping[str, Handover]) -> BodyWriter:
-        run, clean = self.run, cleaner(self.run.paths)
+        run, clean = self.run, text_sanitizer(self.run.paths)
 
         def escape(raw: str) -> str:
             return text(clean(raw))

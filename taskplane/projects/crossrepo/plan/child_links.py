@@ -18,14 +18,14 @@ _LABELS = ("Task", "Contract tests", "Refused")
 _TEST = re.compile(r"`?([\w-]+)`?\s*:\s*(.+)")
 
 
-def task_ids(plan: PlanFile) -> dict[str, str]:
+def child_task_ids(plan: PlanFile) -> dict[str, str]:
     """Return the ID of each child's task."""
     return {name: form.value("Task").upper() for name, form in _child_forms(plan).items()}
 
 
 def child_links(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[str, ChildLink]:
     """Link each task to its child. The spec and the plan are checked, as they may have been edited."""
-    found, ids, spec = _child_forms(plan), task_ids(plan), run.batch.crossrepo.spec
+    found, ids, spec = _child_forms(plan), child_task_ids(plan), run.batch.crossrepo.spec
     listed = {leading_id(posixpath.basename(path)) for path in plan.folders}
     pending = {task.id: task for task in tasks}
     errors = [f"Under {name}, {error}." for name, form in found.items() for error in form.errors]
@@ -53,7 +53,7 @@ def child_links(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[
     )
     if errors:
         raise UserError(
-            with_details(f"{run.folder.shown(PLAN)} does not fit {SPEC}:", errors),
+            with_details(f"{run.folder.display_path(PLAN)} does not fit {SPEC}:", errors),
             hint=f"correct them; or, to plan anew, cancel the project, remove {PLAN} and start it again",
         )
     return links

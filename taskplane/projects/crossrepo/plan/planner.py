@@ -12,7 +12,7 @@ from taskplane.core.crossrepo.spec import Child
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.projects.plan_answers import DraftTask, PlanDraft
 from taskplane.core.projects.request import ExtensionResult
-from taskplane.core.scheduling.file_scopes import matcher
+from taskplane.core.scheduling.file_scopes import scope_matcher
 from taskplane.projects.crossrepo.extensions import run_extensions
 from taskplane.projects.phases.fix_tasks import objections
 from taskplane.projects.plans.lint import deliberate_gaps
@@ -218,7 +218,7 @@ def _plan_errors(run: ProjectRun, child: Child, draft: PlanDraft) -> Iterator[st
             yield f"It names no test for the contract {contract.name}."
         elif "*" in file or file in map(child.fixture, (contract.note, *contract.files)):
             yield f"It names {file} for the contract {contract.name}, and that is not the file of a test."
-    is_off_limits = matcher(spec.off_limits(child))
+    is_off_limits = scope_matcher(spec.off_limits(child))
     paths = (*(path for task in draft.tasks for path in task.file_scope), *draft.contract_tests.values())
     for path in dict.fromkeys(paths):
         if path.startswith(("/", "../")) or not child.holds(path):

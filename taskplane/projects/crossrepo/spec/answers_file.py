@@ -27,7 +27,7 @@ _EXPECTED = {
 }
 
 
-def read_sheet(file: Path, repos: Collection[str]) -> InterviewAnswers:
+def read_answers_file(file: Path, repos: Collection[str]) -> InterviewAnswers:
     if len(text := read_text(file)) > _MAX_LENGTH:
         raise UserError(f"{file} has more than {_MAX_LENGTH:,} characters", hint="keep to the answers")
     reader = _Reader(parse_yaml(redacted(text), str(file)))

@@ -4,7 +4,12 @@ import re
 from collections.abc import Collection, Iterable
 
 from taskplane.agents.prompts import contract_files
-from taskplane.core.crossrepo.contract_checks import LITTER, MAX_CONTRACT_LENGTH, NAME, is_fixture_name
+from taskplane.core.crossrepo.contract_checks import (
+    BACKUP_SUFFIXES,
+    MAX_CONTRACT_LENGTH,
+    NAME,
+    is_fixture_name,
+)
 from taskplane.core.crossrepo.spec import CONTRACTS, Contract
 from taskplane.projects.crossrepo.labelled_lines import LabelledLines, part
 from taskplane.projects.folder import ProjectFolder
@@ -47,7 +52,7 @@ def stray_files(folder: ProjectFolder, contracts: Collection[str]) -> list[str]:
     return [name for name in others if not any(is_fixture_name(contract, name) for contract in contracts)]
 
 
-def written_by_hand(folder: ProjectFolder) -> str:
+def read_operator_contracts(folder: ProjectFolder) -> str:
     texts = (f"{name}:\n{folder.read(f'{CONTRACTS}/{name}')}" for name in _names(folder))
     return shortened(redacted("\n\n".join(texts)), MAX_CONTRACT_LENGTH)
 
@@ -65,7 +70,9 @@ def write_contracts(folder: ProjectFolder, contracts: Iterable[Contract]) -> Non
 def _names(folder: ProjectFolder) -> list[str]:
     """List the folder's files, without those that editors and file managers leave."""
     found = (path.name for path in (folder.path / CONTRACTS).glob("[!.#]*") if path.is_file())
-    return sorted(name for name in found if not name.endswith(LITTER) and name.lower() != "readme.md")
+    return sorted(
+        name for name in found if not name.endswith(BACKUP_SUFFIXES) and name.lower() != "readme.md"
+    )
 
 
 def _files(contracts: Iterable[Contract]) -> dict[str, str]:

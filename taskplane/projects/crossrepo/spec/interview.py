@@ -13,13 +13,13 @@ from taskplane.projects.crossrepo.repositories import ProjectRepos, survey
 from taskplane.projects.crossrepo.spec.contract_folder import write_contracts
 from taskplane.projects.crossrepo.spec.interview_rounds import ROUNDS, SpecDraft, commands_of, overview
 from taskplane.projects.crossrepo.spec.spec_check import (
-    machine_faults,
+    environment_errors,
     spec_errors,
     with_branches,
     with_versions,
 )
 from taskplane.projects.crossrepo.spec.spec_file import SpecFile
-from taskplane.projects.folder import OF_THE_SPEC, SPEC, SPEC_DRAFT
+from taskplane.projects.folder import SPEC, SPEC_DRAFT, SPEC_FILES
 from taskplane.projects.phases.intake import MAX_QUESTIONS, interview_sections, stop_if_ambiguous
 from taskplane.projects.steps import AgentQuery, ProjectRun, Sections, bulleted
 from taskplane.util.text import counted
@@ -89,7 +89,7 @@ class Interview:
 
     def _review(self) -> SpecReviewed:
         run, may_ask = self._run, self._asks or bool(self._answers and self._answers.review == "ask")
-        question = f"The spec is in {run.folder.shown(SPEC_DRAFT)}, and you may edit it. Is it right?"
+        question = f"The spec is in {run.folder.display_path(SPEC_DRAFT)}, and you may edit it. Is it right?"
         outline, errors = self._draft.outline, self._write_draft(0)
         for number in count(1):
             step, change = f"review/{number}", ""
@@ -115,11 +115,11 @@ class Interview:
         run, draft = self._run, self._draft
 
         def write(key: str) -> SpecDrafted:
-            run.folder.set_aside(OF_THE_SPEC, f"{run.batch.id}-draft-{number}")
+            run.folder.move_aside(SPEC_FILES, f"{run.batch.id}-draft-{number}")
             write_contracts(run.folder, draft.outline.contracts)
             facts = {"analysis": draft.analysis, "spec": draft.outline, "dialogue": self._dialogue}
             run.folder.write(SPEC_DRAFT, render_document("crossrepo-spec", request=run.request, **facts))
-            errors = (*self._errors(draft.outline), *machine_faults(draft.outline, self._repos))
+            errors = (*self._errors(draft.outline), *environment_errors(draft.outline, self._repos))
             return SpecDrafted(key=key, faults=errors)
 
         return run.once(f"draft/{number}", SpecDrafted, write).faults
@@ -127,7 +127,7 @@ class Interview:
     def _read_draft(self, step: str, *, confirms: bool, is_seen: bool) -> SpecReviewed:
         def read(key: str) -> SpecReviewed:
             spec = SpecFile.read(self._run.folder, self._repos, SPEC_DRAFT)
-            errors = (*spec.faults, *machine_faults(spec.outline, self._repos))
+            errors = (*spec.faults, *environment_errors(spec.outline, self._repos))
             given = self._answers.commands if self._answers else {}
             confirmed = tuple(child for child in spec.outline.children if is_seen or child.name in given)
             if errors or not confirms:
@@ -170,7 +170,7 @@ class Interview:
 
     def _completed(self, drafted: CrossRepoSpec) -> CrossRepoSpec:
         outline = drafted.model_copy(update={"children": tuple(map(self._as_remembered, drafted.children))})
-        outline = self._answers.imposed_on(outline) if self._answers else outline
+        outline = self._answers.override(outline) if self._answers else outline
         outline = outline.model_copy(update={"children": tuple(map(self._with_commands, outline.children))})
         return with_branches(with_versions(outline, self._repos), self._repos, self._run.request.slug)
 

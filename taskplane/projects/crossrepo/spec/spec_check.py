@@ -10,7 +10,7 @@ from itertools import count
 
 import networkx as nx
 
-from taskplane.core.crossrepo.contract_checks import NAME, contract_faults, is_fixture_name
+from taskplane.core.crossrepo.contract_checks import NAME, contract_errors, is_fixture_name
 from taskplane.core.crossrepo.spec import NONE, Child, Contract, CrossRepoSpec
 from taskplane.core.ref_names import BRANCH_PREFIXES
 from taskplane.git.command import git
@@ -54,7 +54,7 @@ def spec_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
     contracts = Counter(contract.name for contract in spec.contracts)
     yield from (f"Several contracts are called {name}." for name, n in contracts.items() if n > 1)
     for contract in spec.contracts:
-        yield from contract_faults(contract)
+        yield from contract_errors(contract)
         if not contract.consumers:
             yield f"The contract {contract.name} has no consumer."
         for party in contract.parties:
@@ -63,7 +63,7 @@ def spec_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
                 yield f"The contract {contract.name} names {party}, which is no child{guess}."
 
 
-def machine_faults(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
+def environment_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
     """Yield the problems of this machine that would otherwise show only when the work is delivered."""
     for child in spec.children:
         yield from branch_errors(child, repos)

@@ -1,6 +1,7 @@
 """Parsing the spec.md of a workspace, and finding the edits to it that a running project must apply."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
 
@@ -13,15 +14,23 @@ from taskplane.core.crossrepo.spec import (
     Contract,
     CrossRepoSpec,
 )
+from taskplane.core.state.batch import BatchState
 from taskplane.projects.crossrepo import labelled_lines
 from taskplane.projects.crossrepo.repositories import ProjectRepos
-from taskplane.projects.crossrepo.spec.contract_folder import read_contract, stray_files
-from taskplane.projects.crossrepo.spec.spec_check import spec_errors, with_branches
+from taskplane.projects.crossrepo.spec.contract_folder import is_as_written, read_contract, stray_files
+from taskplane.projects.crossrepo.spec.spec_check import (
+    branch_errors,
+    command_errors,
+    completion_errors,
+    spec_errors,
+    with_branches,
+)
 from taskplane.projects.folder import SPEC, ProjectFolder
 from taskplane.tasks.parse.markdown import MarkdownDocument, parse_items, strip_markup
-from taskplane.util.errors import UserError, with_details
+from taskplane.util.errors import Problem, UserError, with_details
 from taskplane.util.redaction import redacted
 from taskplane.util.text import listed, match_name
+from taskplane.worktrees.run_paths import RunPaths
 
 _LABELS = ("Scope", "Depends on", "Build", "Test", "Branch", "Criteria")
 _COMPLETION = re.compile(r"completion(?: mode)?(?:\s*:\s*(.+))?")
@@ -59,9 +68,11 @@ def has_children(spec: str) -> bool:
     return bool(labelled_lines.part(MarkdownDocument(spec), labelled_lines.CHILDREN))
 
 
-def refuse_faults(folder: ProjectFolder, errors: tuple[str, ...]) -> None:
+def raise_spec_errors(folder: ProjectFolder, errors: tuple[str, ...]) -> None:
     if errors:
-        raise UserError(with_details(f"{folder.shown(SPEC)} cannot be run:", errors), hint="correct it")
+        raise UserError(
+            with_details(f"{folder.display_path(SPEC)} cannot be run:", errors), hint="correct it"
+        )
 
 
 def _children(document: MarkdownDocument, branches: dict[str, str], errors: list[str]) -> tuple[Child, ...]:
@@ -109,3 +120,40 @@ def _completion(document: MarkdownDocument, errors: list[str]) -> Completion:
     if not (completion := match_name(written.removesuffix("."), _COMPLETIONS)):
         errors.append(f'The completion is "{written[:60]}", which is none of {listed(_COMPLETIONS)}.')
     return completion or "staged"
+
+
+@dataclass(frozen=True)
+class SpecEdits:
+    spec: str = ""
+    outline: CrossRepoSpec | None = None
+    confirmed: tuple[Child, ...] = ()  # The children whose commands have changed.
+    warnings: tuple[Problem, ...] = ()
+
+
+def read_spec_edits(batch: BatchState, paths: RunPaths, folder: ProjectFolder) -> SpecEdits:
+    """Return the edits to apply at a resume. Until there are tasks, each phase reads the spec itself."""
+    if not (batch.project and batch.crossrepo.spec.children and batch.tasks and folder.read(SPEC)):
+        return SpecEdits()
+    old, repos = batch.crossrepo.spec, ProjectRepos(paths.repositories, batch.bases)
+    warning = f"edits in {CONTRACTS}/ have no effect now; with --guidance, have a worker ask the coordinator"
+    is_edited = not (batch.project.has_stale_files or is_as_written(folder, old.contracts))
+    warnings = (Problem(warning),) if is_edited else ()
+    if (spec := SpecFile.read(folder, repos, running=old)).text == batch.project.spec:
+        return SpecEdits(warnings=warnings)
+    raise_spec_errors(folder, (*spec.faults, *_errors(old, spec.outline, repos)))
+    changed = (new for new in spec.outline.children if new.commands != old.child(new.name).commands)
+    return SpecEdits(spec.text, spec.outline, tuple(changed), warnings)
+
+
+def _errors(old: CrossRepoSpec, new: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
+    before, after = ({child.name: {*child.depends_on} for child in spec.children} for spec in (old, new))
+    if before != after:
+        yield "Its children and their order cannot change once they run; `--resume fresh` starts over."
+        return
+    if new.completion != old.completion:
+        yield from completion_errors(new, repos)
+    for child in new.children:
+        if child.commands != old.child(child.name).commands:
+            yield from command_errors(child)
+        if child.branch != old.child(child.name).branch:
+            yield from branch_errors(child, repos)

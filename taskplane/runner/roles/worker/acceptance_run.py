@@ -18,7 +18,7 @@ from taskplane.worktrees.shell import WorktreeShell
 _SHOWN_LINES = 40
 
 Results = tuple[CheckResult, ...]
-Findings = tuple[ReviewFinding, ...]
+ReviewFindings = tuple[ReviewFinding, ...]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class _LaneCheckRoom:
         return self.ctx.lane.checks_log(self.ctx.job.id)
 
 
-def run_acceptance_commands(ctx: AttemptContext[WorkerJob], commits: Commits) -> tuple[Results, Findings]:
+def run_acceptance_commands(
+    ctx: AttemptContext[WorkerJob], commits: Commits
+) -> tuple[Results, ReviewFindings]:
     """Run a child's commands. One that also fails on an allowed red base is left to the tester."""
     child = ctx.job.project.child
     assert child

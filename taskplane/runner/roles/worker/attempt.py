@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from taskplane.agents.answers import InvalidAnswer, WorkerResult, parse_answer
 from taskplane.agents.roles import WORKER
 from taskplane.core.events import NoteReported, SegmentRequested, TurnBegan, TurnEnded
-from taskplane.core.models.notepad import KINDS, MAX_NOTE_LENGTH, kind_named
+from taskplane.core.models.notepad import MAX_NOTE_LENGTH, NOTE_KINDS, parse_note_kind
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext, AttemptRepo
 from taskplane.runner.calls.call import CallResult
 from taskplane.runner.calls.call_spec import CallSpec
@@ -234,7 +234,12 @@ class WorkerAttempt:
             "wrap_up_file": WRAP_UP_FILE,
             "review": review if has_advice else None,
             "problems": list(dict.fromkeys(self._problems)),
-            "notepad": {"command": _NOTEPAD, "kinds": KINDS, "longest": MAX_NOTE_LENGTH, "excerpt": excerpt},
+            "notepad": {
+                "command": _NOTEPAD,
+                "kinds": NOTE_KINDS,
+                "longest": MAX_NOTE_LENGTH,
+                "excerpt": excerpt,
+            },
             "acts_as": assignment.acts_as,
             "classification": assignment.classification,
             **self._handoff_facts,
@@ -293,8 +298,8 @@ class WorkerAttempt:
             self._status.add_discovery(note.text, note.kind)
         # The worker has ended, so a bad note cannot be refused: it is shortened, or counts as a learning.
         for note in [note for note in answer.notes if note.text][:_MAX_NOTES]:
-            text = shortened(self._ctx.owner.portable(note.text), MAX_NOTE_LENGTH)
-            self._ctx.report(NoteReported, kind=kind_named(note.kind) or "learning", text=text)
+            text = shortened(self._ctx.owner.with_relative_paths(note.text), MAX_NOTE_LENGTH)
+            self._ctx.report(NoteReported, kind=parse_note_kind(note.kind) or "learning", text=text)
         if answer.question:
             raise AttemptAborted.asking(answer.question)
         if answer.segment and self._job.project.child:  # The spec says which repositories change.

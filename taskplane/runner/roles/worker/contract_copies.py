@@ -1,7 +1,7 @@
 """A child's copies of its contracts. They land with its work, so that its tests run in any checkout."""
 
 from taskplane.agents.prompts import contract_files
-from taskplane.core.crossrepo.spec import Contract, versions
+from taskplane.core.crossrepo.spec import Contract, contract_versions
 from taskplane.git.repository import literal_pathspecs
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.job import WorkerJob
@@ -17,7 +17,7 @@ class ContractCopies:
     @property
     def versions(self) -> dict[str, int]:
         """The version of each contract that is in the worktree."""
-        return versions(self._contracts)
+        return contract_versions(self._contracts)
 
     def update(self) -> list[str]:
         """Pick up the contracts that the coordinator has changed, and return the rewritten files."""

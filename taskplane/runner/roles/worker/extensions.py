@@ -21,7 +21,7 @@ from taskplane.worktrees.shell import CommandRun
 ExtensionOutcome = tuple[bool, str]  # Whether the extension failed, and its output.
 
 
-def extension_seat(name: str) -> str:
+def extension_assignment_key(name: str) -> str:
     return f"extension {name}"
 
 
@@ -29,7 +29,7 @@ def extension_variables(point: ExtensionPoint, project_folder: Path, child: str)
     return {"TASKPLANE_GOAL": point, "TASKPLANE_PROJECT_DIR": str(project_folder), "TASKPLANE_CHILD": child}
 
 
-def outcome_of(run: CommandRun) -> ExtensionOutcome:
+def extension_outcome(run: CommandRun) -> ExtensionOutcome:
     return run.exit_code != 0, str(run) if run.exit_code != 0 else run.output.strip()
 
 
@@ -61,7 +61,7 @@ def _run_command(
 ) -> ExtensionOutcome:
     shell, log = ctx.shells[repo], ctx.lane.checks_log(ctx.job.id)
     try:
-        return outcome_of(shell.run(command, "check", ctx.job.config, log, ctx.variables | variables))
+        return extension_outcome(shell.run(command, "check", ctx.job.config, log, ctx.variables | variables))
     finally:
         shell.end_background_processes("check")
 
@@ -70,7 +70,7 @@ def _ask(
     ctx: AttemptContext[WorkerJob], caller: RetryingCaller, child: Child, name: str, variables: dict[str, str]
 ) -> ExtensionOutcome:
     job, role = ctx.job, extension_role(ctx.job.config.extensions[name].role)
-    if not (assignment := job.seats.get(extension_seat(name))):
+    if not (assignment := job.seats.get(extension_assignment_key(name))):
         return True, f"there is no role {role.name}, or its agent is unknown"
     title, matter = f"Advise on {child.name}, which has passed its test", {"The spec": job.project.spec}
     asked = Consultation(id=name, key=name, role=role.name, goal="post-test", title=title, matter=matter)

@@ -1,6 +1,5 @@
 """Choosing the next batch's tasks, and the unintegrated branches that it builds on. No ref moves here."""
 
-import posixpath
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +13,12 @@ from taskplane.core.request_validation import check_none_rejected
 from taskplane.delivery import waiting_work
 from taskplane.delivery.waiting_work import WaitingTaskIds, WaitingWork
 from taskplane.git.repository import Repository
-from taskplane.merge_queue.staging import find_origins, locate
+from taskplane.merge_queue.staging import find_origins, locate_tasks_repo
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.selection import Backlog, load_backlog
-from taskplane.tasks.ids import leading_id
+from taskplane.tasks.ids import folder_ids
 from taskplane.tasks.task import Task, natural_key
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.roots import in_repo, shown_id
@@ -36,10 +35,13 @@ class BatchSelection:
 
     @property
     def lines(self) -> list[str]:
-        return [*(work.message_for(ids) for work, ids in self.left_out.items()), *building_lines(self.needed)]
+        return [
+            *(work.message_for(ids) for work, ids in self.left_out.items()),
+            *describe_needed_branches(self.needed),
+        ]
 
 
-def building_lines(needed: WaitingTaskIds) -> list[str]:
+def describe_needed_branches(needed: WaitingTaskIds) -> list[str]:
     return [
         f"The batch builds on {work.branch}, as it needs {listed(ids)}."
         for work, ids in needed.items()
@@ -47,7 +49,7 @@ def building_lines(needed: WaitingTaskIds) -> list[str]:
     ]
 
 
-def find_outset(
+def select_batch(
     workspace: Workspace,
     config: Config,
     targets: Sequence[str],
@@ -59,12 +61,12 @@ def find_outset(
     waiting = waiting_work.find_waiting(workspace, starts)
     by_folder = waiting_work.waiting_by_folder(waiting)
     backlog = load_backlog(workspace, config, landed=by_folder)
-    done = done_in(workspace, starts[workspace.tasks_repo], backlog.tasks) if starts else []
+    done = done_task_ids(workspace, starts[workspace.tasks_repo], backlog.tasks) if starts else []
     # A project's tasks may have their folders on its branch alone.
     known = {folder.id.upper() for folder in backlog.task_folders if folder.id}
-    done += (id for id in ids_of(by_folder) if id.upper() not in known)
+    done += (id for id in folder_ids(by_folder) if id.upper() not in known)
     selection = backlog.select(targets, cwd or Path.cwd(), also_done=done)
-    needed = needed_by(workspace, selection.tasks, backlog, waiting)
+    needed = find_needed_branches(workspace, selection.tasks, backlog, waiting)
     left_out = waiting_work.waiting_ids_by_branch(waiting, selection.landed)
     return BatchSelection(backlog, selection.tasks, selection.warnings, left_out, needed)
 
@@ -73,18 +75,14 @@ def base_commits(origins: Mapping[str, RepoOrigin]) -> Commits:
     return {repo: origin.base_commit for repo, origin in origins.items()}
 
 
-def done_in(workspace: Workspace, commit: str, tasks: Iterable[Task]) -> list[str]:
+def done_task_ids(workspace: Workspace, commit: str, tasks: Iterable[Task]) -> list[str]:
     """Return the IDs of the tasks that are finished in the commit, whatever the checkout says."""
-    repository, layout = locate(workspace)
+    repository, layout = locate_tasks_repo(workspace)
     folders = done_folders(repository, commit)
     return [task.id for task in tasks if layout.folder_of(task) in folders]
 
 
-def ids_of(folders: Iterable[str]) -> set[str]:
-    return set(filter(None, (leading_id(posixpath.basename(folder)) for folder in folders)))
-
-
-def needed_by(
+def find_needed_branches(
     workspace: Workspace,
     tasks: Sequence[Task],
     backlog: Backlog,
@@ -94,11 +92,11 @@ def needed_by(
     """Find the waiting branches that hold the tasks' transitive dependencies, or the folders in `also`."""
     if not waiting:
         return {}
-    upstream, by_folder = _upstream(tasks, backlog, ids_of(also)), waiting_work.waiting_by_folder(waiting)
+    upstream, by_folder = _upstream(tasks, backlog, folder_ids(also)), waiting_work.waiting_by_folder(waiting)
     # Where tasks share an ID, a folder that is only on a branch has the lowest priority.
-    folder_of = {id.upper(): folder for folder in by_folder for id in ids_of([folder])}
+    folder_of = {id.upper(): folder for folder in by_folder for id in folder_ids([folder])}
     folder_of |= {item.id.upper(): item.path for item in (*backlog.task_folders, *backlog.landed) if item.id}
-    folder_of |= {id.upper(): folder for folder in also for id in ids_of([folder])}
+    folder_of |= {id.upper(): folder for folder in also for id in folder_ids([folder])}
     needed = {}
     for work in waiting:
         ids = {id for key, id in upstream.items() if by_folder.get(folder_of.get(key, "")) is work}
@@ -124,14 +122,14 @@ def _upstream(tasks: Sequence[Task], backlog: Backlog, also: Iterable[str]) -> d
 
 def _is_included(workspace: Workspace, waiting: WaitingWork, needed: Iterable[WaitingWork]) -> bool:
     """A merged branch needs no pull if a branch that was built on it is needed anyway."""
-    repository, ref = locate(workspace)[0], f"refs/heads/{waiting.branch}"
+    repository, ref = locate_tasks_repo(workspace)[0], f"refs/heads/{waiting.branch}"
     if not (waiting.merged and repository.resolve(ref)):
         return False
     later = repository.refs("refs/heads/orch/", containing=ref)
     return any(f"refs/heads/{work.branch}" in later for work in needed if not work.merged)
 
 
-def origins_with(
+def build_origins(
     workspace: Workspace,
     config: Config,
     base: str | None,

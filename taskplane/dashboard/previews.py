@@ -56,7 +56,7 @@ class Patch(Model):
     is_cut: bool
 
 
-def by_file(patch: bytes) -> Patch:
+def split_patch(patch: bytes) -> Patch:
     """Split a patch by file, so that one huge file hides no other."""
     sections = re.split(rb"(?m)^diff --git ", patch)[1:]
     kept = (sections[:-1] if len(patch) > MAX_PATCH_BYTES else sections)[:_MAX_FILES]
