@@ -133,7 +133,7 @@ class CleanRoom:
 
     def _new_shells(self, port: int | None) -> WorktreeShells:
         poll = self._poll if port else lambda: None  # Teardown has no port, and is not interrupted.
-        repo_layout, root = self._paths.placement, self._paths.workspace.root
+        repo_layout, root = self._paths.repo_layout, self._paths.workspace.root
         folder = self._paths.folder / self._name
         return WorktreeShells(self._worktrees, repo_layout, root, folder, port, poll, redirect_imports=True)
 

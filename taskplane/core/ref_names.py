@@ -33,7 +33,7 @@ class RefNames:
     def pull_request_branch(self, task_id: str) -> str:
         return f"{PULL_REQUEST_PREFIX}{self.operator}-{task_id}-{self.batch_id}"
 
-    def strays(self, lane: int) -> str:
+    def stray_branch_prefix(self, lane: int) -> str:
         """The branch for work that was found in a lane and belongs to no attempt."""
         return self.saved_branch(f"lane-{lane}")
 

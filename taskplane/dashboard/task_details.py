@@ -35,9 +35,9 @@ class TaskDetails:
         self._id, self._state, self._paths = task_id, deepcopy(batch.work_item(task_id)), cached.run.paths
         self._origins = batch.start.origins
         self._tips = batch.bases | batch.tips
-        self._home = self._paths.placement.repo
+        self._home = self._paths.repo_layout.repo
         self._status = next(task for task in cached.status.all_items if task.task_id == task_id)
-        self._folder = self._paths.placement.from_repo(self._status.task_folder)
+        self._folder = self._paths.repo_layout.from_repo(self._status.task_folder)
         self._merge = self._state.merge if isinstance(self._state, MergeItem) else MergeProgress()
         self._buttons = task_buttons(batch, task_id, cached.reach)
         self._in_lane = task_id in batch.lanes.values()
@@ -75,7 +75,7 @@ class TaskDetails:
     def diff(self) -> Json:
         lane, patches = self._lane(), []
         landing = self._merge.stacked if self._state.stage == "succeeded" else None
-        for repo in self._paths.placement.with_task_repo(self._state.subject.repos):
+        for repo in self._paths.repo_layout.with_task_repo(self._state.subject.repos):
             try:
                 patch = split_patch(self._patch(repo, lane.get(repo), landing))
             except (UserError, OSError) as error:

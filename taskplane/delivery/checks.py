@@ -58,7 +58,7 @@ class DeliveryChecks:
 
     def verify(self, merges: dict[str, RepoMerge]) -> DeliveryVerdict:
         """Check what the merge queue has not checked. Raise if the results may not be delivered."""
-        repo_layout, batch = self.paths.placement, self.batch
+        repo_layout, batch = self.paths.repo_layout, self.batch
         causes = {repo: cause for repo, merge in merges.items() if (cause := self._why_to_check(merge))}
         worked_in = {*batch.worked_in, *(causes.keys() - {repo_layout.repo})} if batch else merges.keys()
         config = config_in_use(self.config, repo_layout, worked_in)
@@ -90,7 +90,7 @@ class DeliveryChecks:
         self, merges: dict[str, RepoMerge], causes: dict[str, str], checks: Checks, config: Config
     ) -> Judgement:
         """Run the checks with the operator's branches as the base. Raise if the work may not be delivered."""
-        check_needs(config, self.paths.placement)
+        check_needs(config, self.paths.repo_layout)
         for repo, cause in causes.items():
             self.tell(f"{cause}{in_repo(repo)}, so the result is verified first.")
         heads = {repo: merge.head for repo, merge in merges.items()}

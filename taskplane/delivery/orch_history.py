@@ -31,7 +31,7 @@ class OrchHistory:
 
     def __init__(self, workspace: Workspace, batch: BatchState) -> None:
         self.batch, self.paths, self.branch = batch, RunPaths.of(workspace, batch), batch.names.orch_branch
-        self.home = self.paths.placement.repo
+        self.home = self.paths.repo_layout.repo
 
     @cached_property
     def tips(self) -> Commits:
@@ -63,7 +63,9 @@ class OrchHistory:
 
     @cached_property
     def folders(self) -> tuple[str, ...]:
-        return tuple(f"{self.paths.placement.folder_of(state.task)}/" for state in self.batch.tasks.values())
+        return tuple(
+            f"{self.paths.repo_layout.folder_of(state.task)}/" for state in self.batch.tasks.values()
+        )
 
     def operator_commit_notes(self) -> Iterator[str]:
         """Name the operator's own commits on the orch branch, which no task's pull request includes."""
@@ -89,7 +91,7 @@ class LandedTask:
 
     @property
     def folder(self) -> str:
-        return self.history.paths.placement.folder_of(self.task)
+        return self.history.paths.repo_layout.folder_of(self.task)
 
     @property
     def done_file(self) -> str:

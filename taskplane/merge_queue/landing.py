@@ -20,7 +20,7 @@ class Landing:
         self._repositories, self._branch = paths.repositories, paths.names.orch_branch
         self._branches, self._intent, self._tips = Branches(paths), intent, tips
         # The task folders go last: no branch may say that a task is done while another lacks its work.
-        last = paths.placement.repo
+        last = paths.repo_layout.repo
         self._order = [*(repo for repo in tips if repo != last and intent.commits[repo] != tips[repo]), last]
 
     def run(self, works: Mapping[str, e.Commits]) -> e.StackLanded | None:

@@ -23,7 +23,7 @@ from taskplane.worktrees.run_paths import RunPaths
 def plan_removals(paths: RunPaths, batch: BatchState, ids: Sequence[str]) -> dict[str, e.TaskRemoval]:
     """Build the commits that take tasks off the branch. The last task to land is undone first."""
     merges = {repo: _task_merges(paths, batch, repo) for repo in batch.tips}
-    order = merges[paths.placement.repo]
+    order = merges[paths.repo_layout.repo]
     if unknown := [id for id in ids if id not in order]:
         raise UserError(
             f"{batch.names.orch_branch} has no merge commit of {listed(unknown)}, as it was rewritten",
@@ -77,7 +77,7 @@ def check_not_copied(
     paths: RunPaths, batch: BatchState, id: str, removal: e.TaskRemoval, *, can_sync: bool
 ) -> None:
     """Refuse to reject a task that was squashed or rebased into the base, where a revert would miss it."""
-    tasks_repo = paths.placement.repo
+    tasks_repo = paths.repo_layout.repo
     repository, merge = paths.repositories[tasks_repo], removal.merges[tasks_repo]
     base = batch.start.origins[tasks_repo].base_branch
     if not (base and repository.branch_tip(base)):
@@ -93,7 +93,7 @@ def check_not_copied(
 
 def check_lacks_rejected(paths: RunPaths, name: str, heads: e.Commits, tips: e.Commits) -> None:
     """Refuse a branch that got rejected work by a squash or a rebase, since a merge would keep that work."""
-    if (tasks_repo := paths.placement.repo) not in heads:
+    if (tasks_repo := paths.repo_layout.repo) not in heads:
         return
     repository = paths.repositories[tasks_repo]
     rejections = {

@@ -49,7 +49,7 @@ def build_candidate(
         for risky in merge.risky_edits():
             file = qualified(repo, risky.edit.path)
             key = f"{risky.edit.before.object_id} {risky.edit.after.object_id} {file}"
-            in_scope = bool(covered_by(task.file_scope, [file], task.repos, paths.placement))
+            in_scope = bool(covered_by(task.file_scope, [file], task.repos, paths.repo_layout))
             changes += (
                 SuiteChange(file=file, test=test, kind=kind, in_scope=in_scope, reviewed=key in approved)
                 for test, kind in merge.describe(risky.edit)
@@ -81,7 +81,7 @@ class _TaskMerge:
     def __init__(
         self, paths: RunPaths, config: Config, task: Task, repo: str, below: str, commit: str
     ) -> None:
-        layout = paths.placement
+        layout = paths.repo_layout
         self._repository, self._below, self._commit = paths.repositories[repo], below, commit
         self._checks, self._workdir = config.checks_in(repo), layout.workdir
         # A task's folder holds records, whatever they are called.

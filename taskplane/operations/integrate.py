@@ -41,7 +41,7 @@ class DeliveredBranch:
         result = project_result(integration.batch) if integration.batch else None
         return {
             "branch": integration.branch,
-            **self.outcomes.get(integration.paths.placement.repo, {}),
+            **self.outcomes.get(integration.paths.repo_layout.repo, {}),
             "landed": integration.task_ids(landed=True),
             "missing": integration.task_ids(landed=False),
             "repos": [{"repoId": repo, **facts} for repo, facts in self.outcomes.items() if shown_id(repo)],

@@ -126,7 +126,7 @@ def _select_tasks_to_add(
     workspace, config = paths.workspace, load_settings(paths.workspace).config
     own = {state.task.folder for state in batch.tasks.values()}
     elsewhere = waiting_work.waiting_by_folder(waiting_work.find_waiting(workspace, batch.commits))
-    done = _done_folders(paths, batch.commits[paths.placement.repo])
+    done = _done_folders(paths, batch.commits[paths.repo_layout.repo])
     backlog = load_backlog(workspace, config, {*own, *elsewhere, *done})
     selection = backlog.select(targets, cwd, also_done=batch.tasks)
     tasks = selection.tasks
@@ -158,20 +158,20 @@ def _select_tasks_to_add(
 
 def _done_by_sync(paths: RunPaths, batch: BatchState, sync: e.SyncRequested) -> tuple[str, ...]:
     """Return the open tasks that the sync brings in as done, which the batch must not do again."""
-    commit = sync.commits.get(paths.placement.repo)
+    commit = sync.commits.get(paths.repo_layout.repo)
     done = _done_folders(paths, commit) if commit else set()
     return tuple(id for id, s in batch.tasks.items() if s.stage not in SETTLED and s.task.folder in done)
 
 
 def _done_folders(paths: RunPaths, commit: str) -> set[str]:
-    repository = paths.repositories[paths.placement.repo]
+    repository = paths.repositories[paths.repo_layout.repo]
     folders = done_folders(repository, commit)
     return set(waiting_work.project_relative_folders(paths.workspace, repository, folders))
 
 
 def _build_add_request(paths: RunPaths, batch: BatchState, tasks: Sequence[Task]) -> e.TasksRequested:
     """Stage the tasks' folders as the operator has them. No ref moves yet."""
-    before = batch.start.origins[paths.placement.repo].staged_commit
+    before = batch.start.origins[paths.repo_layout.repo].staged_commit
     staged, ignored = stage_folders(paths.workspace, tasks, before, sign=batch.config.may_sign)
     with Journal.open(paths.workspace.journal) as journal:
         rejections = earlier_rejections(journal, tasks)

@@ -24,7 +24,7 @@ from taskplane.operations.caller import Caller
 from taskplane.operations.cleanup import StaleLanes, classify_refs, find_stale_lanes
 from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.requests import request
-from taskplane.operations.runs import POLL_SECONDS, RunReader, current_run
+from taskplane.operations.runs import POLL_SECONDS, RunReader
 from taskplane.projects.crossrepo.handover.cleanup import CleanupResult, clean_up_deliveries
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
@@ -122,7 +122,9 @@ def clean_up(
 def _fix(workspace: Workspace, caller: Caller, mismatches: Sequence[Mismatch]) -> list[Mismatch]:
     """Have the engine fix its share of the mismatches, and then fix the others."""
     if events := _repair_request(mismatches):
-        request(run := current_run(workspace), caller, *events)
+        with Journal.open(workspace.journal) as journal:
+            run = RunReader(workspace, journal.batch_ids()[-1])  # The current run may be a planning run.
+        request(run, caller, *events)
         while run.fresh_batch().recovery.repairing and not run.batch.is_disk_full and run.is_engine_running():
             time.sleep(POLL_SECONDS)
         if error := run.batch.failed_actions.get("Repair"):

@@ -48,7 +48,7 @@ def pending_tasks(
 
 
 def read_tasks(run: ProjectRun, folders: Sequence[str]) -> list[Task]:
-    home = run.paths.placement.repo
+    home = run.paths.repo_layout.repo
     done = folder_ids(done_folders(run.paths.repositories[home], run.batch.start.origins[home].base_commit))
     return pending_tasks(run.workspace, run.config, run.folder, run.request.area, folders, done)
 
@@ -57,7 +57,7 @@ def add_tasks(
     run: ProjectRun, key: str, purpose: Purpose, tasks: Sequence[Task], links: dict[str, ChildLink]
 ) -> TasksAdded:
     """Commit the tasks' folders to the orch branch, where the lanes find them, and return the event."""
-    batch, repo_layout = run.batch, run.paths.placement
+    batch, repo_layout = run.batch, run.paths.repo_layout
     check_agents(run.workspace, run.config, tasks, batch.overrides)
     repository = run.paths.repositories[repo_layout.repo]
     tips = Branches(run.paths).create(batch.start.origins).tips

@@ -53,7 +53,7 @@ class Lane(Model):
     @property
     def stray_branch_prefix(self) -> str:
         """The prefix of the branches that keep work which no attempt accounts for."""
-        return self.names.strays(self.number)
+        return self.names.stray_branch_prefix(self.number)
 
     @property
     def lock(self) -> Path:

@@ -83,7 +83,7 @@ class TaskStatus(Model):
 def task_status(batch: BatchState, item: WorkItem, paths: RunPaths, blocker: str | None) -> TaskStatus:
     """Return the status of any work item. The fields that only a task has keep their defaults."""
     subject, attempt, usage = item.subject, item.last_attempt, spending(item.calls)
-    home, waiting = shown_id(paths.placement.repo), attempt.waiting
+    home, waiting = shown_id(paths.repo_layout.repo), attempt.waiting
     work = item if isinstance(item, MergeItem) else MergeItem(subject=subject)  # A consultation has none.
     saved, conflict = work.saved, work.merge.last_conflict
     status = TaskStatus(
@@ -197,7 +197,7 @@ def repo_status(batch: BatchState, paths: RunPaths, repo: str) -> RepoStatus:
         base_branch=batch.start.origins[repo].base_branch,
         orch_commit=batch.tips.get(repo),
         landed_task_ids=[task.id for task in landed if repo in task.repos],
-        holds_task_folders=repo == paths.placement.repo,
+        holds_task_folders=repo == paths.repo_layout.repo,
         last_checks=None if results is None else outcome,
         failures=failures(results),
     )

@@ -25,7 +25,7 @@ _CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"  # Backup tools ski
 
 class RunPaths:
     def __init__(self, workspace: Workspace, names: RefNames, config: Config, layout: RepoLayout) -> None:
-        self.workspace, self.names, self.placement = workspace, names, layout
+        self.workspace, self.names, self.repo_layout = workspace, names, layout
         self.repositories = {id: Repository(self._root_of(id)) for id in layout.roots}
         self.settings = config.orchestrator.orchestrator
         self.tmux_socket = self.settings.tmux_socket
@@ -40,7 +40,7 @@ class RunPaths:
 
     def _root_of(self, repo: str) -> RepoRoot:
         """Return the repository's root from the batch's start, or its current root if it has moved."""
-        root = RepoRoot((self.workspace.root / self.placement.roots[repo]).resolve())
+        root = RepoRoot((self.workspace.root / self.repo_layout.roots[repo]).resolve())
         return root if Repository(root).exists() else self.workspace.repositories().get(repo, root)
 
     @property
@@ -57,7 +57,7 @@ class RunPaths:
 
     def check_repositories_exist(self) -> None:
         for id, repository in self.repositories.items():
-            if self.placement.is_workspace and not repository.exists():
+            if self.repo_layout.is_workspace and not repository.exists():
                 raise UserError(f"the repository {id} is missing from {repository.root}", hint="put it back")
 
     def has_branch(self, name: str) -> bool:
@@ -66,7 +66,7 @@ class RunPaths:
 
     def stray_branches(self, repo: str, lanes: Iterable[int]) -> list[str]:
         """Return the branches that keep work found in these lanes that belongs to no attempt."""
-        stems = tuple(f"{self.names.strays(lane)}-" for lane in lanes)
+        stems = tuple(f"{self.names.stray_branch_prefix(lane)}-" for lane in lanes)
         return [name for name in self.repositories[repo].branches("saved/") if name.startswith(stems)]
 
     def transcript(self, task_id: str) -> Path:

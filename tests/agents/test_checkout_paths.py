@@ -45,4 +45,4 @@ def test_other_paths_stay(place, path):
     ],
 )
 def test_a_command_that_may_write_in_the_checkout_is_noticed(place, command, warns):
-    assert bool([*place.strays(ToolCall("Bash", command=command), place.lane)]) == warns
+    assert bool([*place.stray_branch_prefix(ToolCall("Bash", command=command), place.lane)]) == warns

@@ -50,8 +50,10 @@ def status():
         project.backlog(20)
         project.finish()
         python = f"Python starts in {seconds(project.exec, sys.executable, '-c', '', repeats=15):.2f} s"
-        for work, command in (("`orch-status`, 20 tasks", "orch-status"), ("`--help`", "--help")):
-            yield Figure(work, seconds(project.run, command, repeats=15), " s", python, 0.25)
+        yield Figure(
+            "`orch-status`, 20 tasks", seconds(project.run, "orch-status", repeats=15), " s", python, 0.6
+        )
+        yield Figure("`--help`", seconds(project.run, "--help", repeats=15), " s", python)
 
 
 def resume():

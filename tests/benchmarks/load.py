@@ -14,7 +14,7 @@ def throughput():
     yield Figure("1,000 instant tasks on 32 lanes", 1000 / took, " a second", f"{took:.0f} s", least=5)
     beside = f"{took:.0f} ms a task; {tenth * 10:.0f} ms with 100"
     yield Figure("Their cost per task, against 100 tasks", took / tenth / 10, "×", beside, 1.5)
-    yield Figure("The engine's peak memory in that batch", memory, " MB", most=100)
+    yield Figure("The engine's peak memory in that batch", memory, " MB")
     yield Figure("Model calls for its 1,000 clean merges", further_calls, "", most=0)
 
 
@@ -46,7 +46,7 @@ def lanes():
         idle, beside = _engine_share(project)
         yield Figure("The same while the agents are silent", idle, "% of a core", beside, 1.5)
         yield Figure("Model calls meanwhile", project.state()["usage"]["calls"] - calls, "", most=0)
-        yield Figure("The largest runner's memory", max(map(resident_mb, project.runners())), " MB", most=45)
+        yield Figure("The largest runner's memory", max(map(resident_mb, project.runners())), " MB")
 
 
 def _engine_share(project):

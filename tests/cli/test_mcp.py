@@ -10,9 +10,9 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 from support import gh
-from support.fleet import Fleet
+from support.autopilot_project import IDEA, SLUG, AutopilotProject, analysis, draft
+from support.crossrepo_project import CrossRepoProject
 from support.project import eventually
-from support.studio import IDEA, SLUG, Studio, analysis, draft
 
 from taskplane.cli.mcp.digest import MAX_LENGTH
 
@@ -182,35 +182,35 @@ def test_a_week_goes_from_issues_to_drafts(project, partner):
 
 
 @pytest.fixture
-def studio(tmp_path):
-    studio = Studio(tmp_path.resolve()).prepare()
-    yield studio
-    studio.close()
+def autopilot(tmp_path):
+    autopilot = AutopilotProject(tmp_path.resolve()).prepare()
+    yield autopilot
+    autopilot.close()
 
 
-def test_a_project_is_planned_beside_a_batch_and_then_carried_out(studio):
-    studio.task("TP-001", "hold; work; tick")
-    studio.start("TP-001")
-    studio.says("explorer", "explore", {"facts": []})
-    studio.says("analyst", "interview", analysis(0.4, question="Whom?"), analysis())
-    studio.says("planner", "draft", draft(plan="A long plan. " * 1000))
-    studio.says("verifier", "verify", "echo Looking closely.; verdict REJECT 'It greets nobody'")
+def test_a_project_is_planned_beside_a_batch_and_then_carried_out(autopilot):
+    autopilot.task("TP-001", "hold; work; tick")
+    autopilot.start("TP-001")
+    autopilot.says("explorer", "explore", {"facts": []})
+    autopilot.says("analyst", "interview", analysis(0.4, question="Whom?"), analysis())
+    autopilot.says("planner", "draft", draft(plan="A long plan. " * 1000))
+    autopilot.says("verifier", "verify", "echo Looking closely.; verdict REJECT 'It greets nobody'")
 
-    with connect(studio) as partner:
+    with connect(autopilot) as partner:
         partner.use("start_planning", idea=IDEA, mode="interview", reason="The operator's wish.")
         asked = eventually(lambda: re.search(r"Question (\S+): Whom\?", partner.use("orch_status")))
         assert partner.use("read_project", name=SLUG, part="question") == "Whom?"
         partner.use("orch_answer", id=asked[1], choice="answer", text="ready people", reason="They said so.")
-        eventually(studio.own("plan.md").exists)
+        eventually(autopilot.own("plan.md").exists)
         assert "ready people" in partner.use("read_project", name=SLUG, part="spec")
         offset = re.search(r"at offset (\d+)]$", partner.use("read_project", name=SLUG, part="plan"))[1]
         assert "## Task folders" in partner.use("read_project", name=SLUG, part="plan", offset=int(offset))
         partner.use("read_project", refused=True, name="../..", part="plan")
-        studio.release("TP-001")
-        studio.run("orch-wait")
+        autopilot.release("TP-001")
+        autopilot.run("orch-wait")
 
         partner.use("start_autopilot", idea=SLUG, reason="The plan is good.")
-        studio.run("orch-wait", code=1)
+        autopilot.run("orch-wait", code=1)
         assert "PHASE4_QA_STUCK" in partner.use("orch_status")
         assert "verifier-1 succeeded" in partner.use("list_tasks")
         assert "Looking closely." in partner.use("read_lane_logs", taskId="verifier-1")
@@ -219,26 +219,26 @@ def test_a_project_is_planned_beside_a_batch_and_then_carried_out(studio):
 
 
 @pytest.fixture
-def fleet(tmp_path):
-    fleet = Fleet(tmp_path.resolve()).prepare()
-    yield fleet
-    fleet.close()
+def crossrepo(tmp_path):
+    crossrepo = CrossRepoProject(tmp_path.resolve()).prepare()
+    yield crossrepo
+    crossrepo.close()
 
 
-def test_a_project_in_a_workspace_takes_its_answers_and_then_guidance_for_each_failed_child(fleet):
-    fleet.configure(failure={"maxRetries": 0})
-    fleet.works("AP-001", 'grep -q "Be brief" "$PROMPT"; implement')
-    fleet.works("AP-002", 'grep -q -- "--be polite" "$PROMPT"; implement')
-    _, answers = fleet.answers(branches={"web": "feature/hello"})
+def test_a_project_in_a_workspace_takes_its_answers_and_then_guidance_for_each_failed_child(crossrepo):
+    crossrepo.configure(failure={"maxRetries": 0})
+    crossrepo.works("AP-001", 'grep -q "Be brief" "$PROMPT"; implement')
+    crossrepo.works("AP-002", 'grep -q -- "--be polite" "$PROMPT"; implement')
+    _, answers = crossrepo.answers(branches={"web": "feature/hello"})
 
-    with connect(fleet) as partner:
+    with connect(crossrepo) as partner:
         assert "`draft-pr` it PUSHES" in partner.tools()["start_autopilot"].description
         partner.use("start_autopilot", idea=IDEA, answers=answers, reason="The operator's wish.")
-        fleet.run("orch-wait", code=1)
+        crossrepo.run("orch-wait", code=1)
         assert "--guidance 'api=WHAT TO DO'" in partner.use("orch_status")
         guidance = ["api=Be brief", "web=--be polite"]
         partner.use("start_autopilot", idea=SLUG, guidance=guidance, reason="The operator said how.")
-        fleet.run("orch-wait")
+        crossrepo.run("orch-wait")
 
         assert "feature/hello" in partner.use("read_project", name=SLUG, part="summary")
         contracts = partner.use("read_project", name=SLUG, part="contracts")

@@ -2,10 +2,10 @@
 
 import pytest
 from playwright.sync_api import expect
-from support.fleet import Fleet, about, asking
-from support.studio import SLUG
+from support.autopilot_project import SLUG
+from support.crossrepo_project import CrossRepoProject, about, asking
 
-pytestmark = pytest.mark.parametrize("project", [Fleet], indirect=True)
+pytestmark = pytest.mark.parametrize("project", [CrossRepoProject], indirect=True)
 HOSTILE = "<img src=x onerror=alert(1)> [link](https://example.com)"
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 from playwright.sync_api import expect
-from support.studio import SLUG, Studio, analysis, answering, draft, verdict
+from support.autopilot_project import SLUG, AutopilotProject, analysis, answering, draft, verdict
 
-pytestmark = pytest.mark.parametrize("project", [Studio], indirect=True)
+pytestmark = pytest.mark.parametrize("project", [AutopilotProject], indirect=True)
 HOSTILE = "<img src=x onerror=alert(1)> [link](https://example.com)"
 
 

@@ -117,3 +117,14 @@ def test_the_variables_of_the_code_are_those_of_the_manual():
 
 def test_the_journals_format_is_named():
     assert f"The journal, in format {FORMAT_VERSION} " in (ROOT / "docs/interface.md").read_text()
+
+
+def test_the_architecture_names_every_package_and_only_files_that_exist():
+    page, source = (ROOT / "docs/architecture.md").read_text(), ROOT / "taskplane"
+
+    assert {*re.findall(r"^  (\w+)/ ", page, re.MULTILINE)} == {
+        marker.parent.name for marker in source.glob("*/__init__.py")
+    }
+    named = re.findall(r"`([a-z_]+/[\w/]*(?:\.py)?)`", page)
+    missing = [path for path in named if not ((source / path).exists() or (ROOT / path).exists())]
+    assert [path for path in missing if path not in ("saved/", "refs/taskplane/")] == []

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from support.studio import Studio
+from support.autopilot_project import AutopilotProject
 from support.terminal import Pane
 
 pytestmark = [pytest.mark.quick, pytest.mark.real_exec]
@@ -21,7 +21,7 @@ PROMPT = "# Task: TP-001 - Add a search\n\n## Steps\n\n### Step 1: Search\n\n- [
 
 @pytest.fixture
 def project(tmp_path):
-    project = Studio(tmp_path.resolve()).prepare()
+    project = AutopilotProject(tmp_path.resolve()).prepare()
     yield project
     project.close()
 

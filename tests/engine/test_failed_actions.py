@@ -18,7 +18,7 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.worktrees.run_paths import RunPaths
 
 pytestmark = pytest.mark.quick
-project = fixtures.simulated_studio
+project = fixtures.simulated_autopilot
 PASSED = CheckResult(command="test", status="passed")
 ADDITION = e.TasksRequested(tasks=[task("B-1")], waves=[["B-1"]], staged_before="base", staged_commit="next")
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 from support import fixtures
-from support.studio import APPROVE, SLUG, UNCHECKED, analysis, draft, draft_task
+from support.autopilot_project import APPROVE, SLUG, UNCHECKED, analysis, draft, draft_task
 
-project = fixtures.studio
+project = fixtures.autopilot
 
 PANEL = ["architect", "reviewer", "security-auditor"]
 

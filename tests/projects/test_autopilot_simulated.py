@@ -2,11 +2,11 @@
 
 import pytest
 from support import fixtures
-from support.studio import DELIBERATE, IDEA, SLUG, UNCHECKED, analysis, draft, draft_task, verdict
+from support.autopilot_project import DELIBERATE, IDEA, SLUG, UNCHECKED, analysis, draft, draft_task, verdict
 from support.turns import CRASH, WORK
 
 pytestmark = pytest.mark.quick
-project = fixtures.simulated_studio
+project = fixtures.simulated_autopilot
 
 
 def test_an_ambiguous_idea_stops_with_its_gaps_until_the_threshold_allows_it(project):

@@ -4,28 +4,28 @@ import json
 
 import pytest
 from support import fixtures
+from support.autopilot_project import DELIBERATE, IDEA, SLUG, UNCHECKED, analysis, draft, draft_task
 from support.project import AGENT
-from support.studio import DELIBERATE, IDEA, SLUG, UNCHECKED, analysis, draft, draft_task
 
-studio = fixtures.plain_studio
+project = fixtures.plain_autopilot
 
 STAFF = ("--agent", "deputy", "--architect", "builder", "--critic", "doubter")
 
 
-def amend(studio, **sections):
-    file = studio.root / ".pi/taskplane-config.json"
+def amend(project, **sections):
+    file = project.root / ".pi/taskplane-config.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | sections))
 
 
 @pytest.fixture
-def staffed(studio):
+def staffed(project):
     """It has a second area, and an agent for each flag of `STAFF`."""
     amend(
-        studio,
+        project,
         agents={name: {"command": AGENT} for name in ("scripted", *STAFF[1::2])},
-        taskRunner={"taskAreas": {"general": {"path": studio.area}, "web": {"path": "web"}}},
+        taskRunner={"taskAreas": {"general": {"path": project.area}, "web": {"path": "web"}}},
     )
-    return studio
+    return project
 
 
 def agents_by_role(status):
@@ -64,19 +64,19 @@ def test_autopilot_takes_its_agents_area_base_and_lanes_from_the_flags(staffed):
     assert (staffed.root / ".pi/projects/hello/plan.md").exists()
 
 
-def test_autopilot_keeps_to_one_lane_of_this_machine_and_validates_later_on_request(studio):
+def test_autopilot_keeps_to_one_lane_of_this_machine_and_validates_later_on_request(project):
     ids = ("TP-001", "TP-002", "TP-003")
     for id in ids:
-        studio.task(id)
-    folders = "".join(f"- `{studio.area}/{id}-job`\n" for id in ids)
-    studio.write(f".pi/projects/{SLUG}/plan.md", f"# Plan\n\n## Task folders\n\n{folders}")
-    amend(studio, cluster={"address": "no address"})
-    assert "cluster" in studio.autopilot(code=2)
+        project.task(id)
+    folders = "".join(f"- `{project.area}/{id}-job`\n" for id in ids)
+    project.write(f".pi/projects/{SLUG}/plan.md", f"# Plan\n\n## Task folders\n\n{folders}")
+    amend(project, cluster={"address": "no address"})
+    assert "cluster" in project.autopilot(code=2)
 
-    studio.autopilot("--cluster", "local", "--exec", "ralph", *UNCHECKED)
+    project.autopilot("--cluster", "local", "--exec", "ralph", *UNCHECKED)
 
-    assert [each["lane"] for each in studio.events("task_assigned")] == [1, 1, 1]
-    assert not studio.asked("validate")
+    assert [each["lane"] for each in project.events("task_assigned")] == [1, 1, 1]
+    assert not project.asked("validate")
 
-    studio.autopilot("--no-skip-validation")
-    assert "reviewer" in studio.asked("validate") and not studio.asked("verify")
+    project.autopilot("--no-skip-validation")
+    assert "reviewer" in project.asked("validate") and not project.asked("verify")

@@ -12,7 +12,7 @@ from taskplane.settings.detection.commands import detect_build_and_lint
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.parse.markdown import demote_headings
 
-project = fixtures.studio
+project = fixtures.autopilot
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 from support import fixtures
-from support.studio import UNCHECKED, analysis, answering, draft
+from support.autopilot_project import UNCHECKED, analysis, answering, draft
 
-project = fixtures.studio
+project = fixtures.autopilot
 
 pytestmark = pytest.mark.real_exec
 

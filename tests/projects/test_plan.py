@@ -4,10 +4,10 @@ import re
 
 import pytest
 from support import fixtures
-from support.studio import IDEA, SLUG, analysis, draft, draft_task
+from support.autopilot_project import IDEA, SLUG, analysis, draft, draft_task
 from support.terminal import Pane
 
-project = fixtures.studio
+project = fixtures.autopilot
 
 
 @pytest.mark.real_exec

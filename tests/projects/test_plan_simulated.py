@@ -2,11 +2,11 @@
 
 import pytest
 from support import fixtures
-from support.studio import APPROVE, DELIBERATE, analysis, draft, draft_task, verdict
+from support.autopilot_project import APPROVE, DELIBERATE, analysis, draft, draft_task, verdict
 from support.turns import NO_ANSWER
 
 pytestmark = pytest.mark.quick
-project = fixtures.simulated_studio
+project = fixtures.simulated_autopilot
 
 WEIGHED = {
     "principles": ["Small", "Plain", "Tested"],
@@ -154,3 +154,16 @@ def test_an_interview_can_be_asked_for_and_cancelled(project):
 
     assert project.json("orch-status")["questions"] == []
     assert "Whom?" in project.run(*command, code=3) and project.asked("interview") == ["analyst"]
+
+
+def test_a_repair_goes_to_the_batch_although_a_planning_run_waits(project):
+    project.task("TP-1")
+    project.run("orch", "all")
+    branch = project.state()["orchBranch"]
+    project.says("analyst", "interview", analysis(0.4, question="Whom?"))
+    project.plan(code=3)
+    project.git("branch", "-D", branch)
+
+    project.run("orch-repair")
+
+    assert branch in project.branches()

@@ -2,7 +2,7 @@
 
 from support import fixtures
 
-project = fixtures.studio
+project = fixtures.autopilot
 
 
 def test_a_lint_that_no_config_names_is_run_and_its_failure_is_fixed(project):

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 from support import fixtures
-from support.studio import APPROVE, finding, verdict
+from support.autopilot_project import APPROVE, finding, verdict
 from support.turns import NO_ANSWER
 
 pytestmark = pytest.mark.quick
-project = fixtures.simulated_studio
+project = fixtures.simulated_autopilot
 
 GRAVE = finding("The key is logged", "CRITICAL", confidence="HIGH")
 

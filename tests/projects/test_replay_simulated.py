@@ -3,9 +3,9 @@
 from contextlib import closing
 
 import pytest
-from support.fleet import CHANGE, about, child
-from support.simulated_project import SimulatedFleet, SimulatedStudio
-from support.studio import APPROVE, analysis, draft, draft_task, verdict
+from support.autopilot_project import APPROVE, analysis, draft, draft_task, verdict
+from support.crossrepo_project import CHANGE, about, child
+from support.simulated_project import SimulatedAutopilotProject, SimulatedCrossRepoProject
 from support.turns import WORK, question
 
 pytestmark = pytest.mark.quick
@@ -32,7 +32,7 @@ def test_a_plan_with_an_interview_and_two_rounds(tmp_path):
         project.run("plan", "Greet in README.md", "--consensus")
         return project.own("spec.md").read_text(), [task["id"] for task in project.json("tasks")["tasks"]]
 
-    spec, ids = with_and_without_restarts(tmp_path, SimulatedStudio, play)
+    spec, ids = with_and_without_restarts(tmp_path, SimulatedAutopilotProject, play)
 
     assert "Everyone" in spec and ids == ["TP-001", "TP-002"]
 
@@ -45,7 +45,7 @@ def test_an_autopilot_with_a_fix_in_qa_and_rework_after_validation(tmp_path):
         project.autopilot()
         return project.statuses()
 
-    statuses = with_and_without_restarts(tmp_path, SimulatedStudio, play)
+    statuses = with_and_without_restarts(tmp_path, SimulatedAutopilotProject, play)
 
     assert statuses == {f"AP-00{number}": "succeeded" for number in (1, 2, 3, 4)}
 
@@ -58,6 +58,6 @@ def test_a_run_in_a_workspace_whose_contract_changes(tmp_path):
         project.hands_off()
         return project.merges()["api"], project.file_on("taskplane/add-a-greeting", "api/greeting.txt")
 
-    merges, greeting = with_and_without_restarts(tmp_path, SimulatedFleet, play)
+    merges, greeting = with_and_without_restarts(tmp_path, SimulatedCrossRepoProject, play)
 
     assert merges == ["AP-001", "AP-003"] and "language" in greeting

@@ -2,10 +2,10 @@
 
 import pytest
 from support import fixtures
-from support.studio import SLUG, UNCHECKED, answering, draft
+from support.autopilot_project import SLUG, UNCHECKED, answering, draft
 from support.terminal import Pane
 
-project = fixtures.studio
+project = fixtures.autopilot
 
 
 @pytest.mark.real_exec

@@ -2,11 +2,11 @@
 
 import pytest
 from support import fixtures
-from support.studio import SLUG, UNCHECKED, analysis, draft, verdict
+from support.autopilot_project import SLUG, UNCHECKED, analysis, draft, verdict
 from support.turns import CRASH, WORK
 
 pytestmark = pytest.mark.quick
-project = fixtures.simulated_studio
+project = fixtures.simulated_autopilot
 
 
 def test_a_completed_project_is_checked_when_a_flag_or_a_commit_asks_for_it(project):

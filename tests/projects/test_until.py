@@ -4,10 +4,10 @@ import time
 from datetime import UTC, datetime
 
 from support import fixtures
+from support.autopilot_project import SLUG
 from support.project import eventually
-from support.studio import SLUG
 
-project = fixtures.studio
+project = fixtures.autopilot
 
 
 def test_a_project_pauses_at_its_time_and_the_same_command_goes_on(project):

@@ -8,7 +8,7 @@ from support.workspace import segments
 
 project = fixtures.plain_project
 workspace = fixtures.plain_workspace
-fleet = fixtures.plain_fleet
+crossrepo = fixtures.plain_crossrepo
 
 
 def test_each_area_has_its_own_standards_and_background_and_the_branch_its_operator(project):
@@ -98,11 +98,11 @@ def test_a_worker_knows_both_trees_and_what_bears_its_mark_ends_with_its_lane(pr
     assert marked.poll() is not None
 
 
-def test_an_extension_is_told_the_projects_folder(fleet):
-    fleet.run("config", "extensions.look.command", 'echo "Seen: $(cat "$TASKPLANE_PROJECT_DIR/idea.md")"')
-    fleet.run("config", "extensions.look.at", "pre-spec")
-    fleet.has_children(clarity=0.1)
+def test_an_extension_is_told_the_projects_folder(crossrepo):
+    crossrepo.run("config", "extensions.look.command", 'echo "Seen: $(cat "$TASKPLANE_PROJECT_DIR/idea.md")"')
+    crossrepo.run("config", "extensions.look.at", "pre-spec")
+    crossrepo.has_children(clarity=0.1)
 
-    fleet.plan(*fleet.answers(), code=1)
+    crossrepo.plan(*crossrepo.answers(), code=1)
 
-    assert "Seen: Add a greeting" in fleet.heard("analyst", "intake")
+    assert "Seen: Add a greeting" in crossrepo.heard("analyst", "intake")

@@ -1,4 +1,4 @@
-"""The kinds of project that a test file can choose, as in `project = fixtures.studio`.
+"""The kinds of project that a test file can choose, as in `project = fixtures.autopilot`.
 
 A file that chooses none gets the `project` of `tests/conftest.py`.
 """
@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from support import in_process
-from support.fleet import Fleet
+from support.autopilot_project import AutopilotProject
+from support.crossrepo_project import CrossRepoProject
 from support.project import Project
-from support.simulated_project import SimulatedFleet, SimulatedStudio
-from support.studio import Studio
+from support.simulated_project import SimulatedAutopilotProject, SimulatedCrossRepoProject
 from support.workspace import Workspace
 
 # Real projects, whose folder names have characters that need quoting.
@@ -28,17 +28,17 @@ def workspace(tmp_path):
 
 
 @pytest.fixture
-def studio(tmp_path):
+def autopilot(tmp_path):
     """One repository, for `plan` and `autopilot`."""
-    with closing(Studio(tmp_path.resolve(), "my pröject $x")) as studio:
-        yield studio.prepare()
+    with closing(AutopilotProject(tmp_path.resolve(), "my pröject $x")) as project:
+        yield project.prepare()
 
 
 @pytest.fixture
-def fleet(tmp_path):
+def crossrepo(tmp_path):
     """Several repositories, for `plan` and `autopilot`."""
-    with closing(Fleet(tmp_path.resolve(), "my wörkspace $x")) as fleet:
-        yield fleet.prepare()
+    with closing(CrossRepoProject(tmp_path.resolve(), "my wörkspace $x")) as project:
+        yield project.prepare()
 
 
 @pytest.fixture
@@ -76,32 +76,32 @@ def plain_workspace(tmp_path):
 
 
 @pytest.fixture
-def plain_studio(tmp_path):
-    with closing(Studio(tmp_path.resolve())) as studio:
-        yield studio.prepare()
+def plain_autopilot(tmp_path):
+    with closing(AutopilotProject(tmp_path.resolve())) as project:
+        yield project.prepare()
 
 
 @pytest.fixture
-def plain_fleet(tmp_path):
-    with closing(Fleet(tmp_path.resolve())) as fleet:
-        yield fleet.prepare()
+def plain_crossrepo(tmp_path):
+    with closing(CrossRepoProject(tmp_path.resolve())) as project:
+        yield project.prepare()
 
 
 # Projects that run in the test's own process.
 
 
 @pytest.fixture
-def simulated_studio(tmp_path):
+def simulated_autopilot(tmp_path):
     """One repository, for `plan` and `autopilot` with simulated agents."""
-    with closing(SimulatedStudio(tmp_path)) as studio:
-        yield studio.prepare()
+    with closing(SimulatedAutopilotProject(tmp_path)) as project:
+        yield project.prepare()
 
 
 @pytest.fixture
-def simulated_fleet(tmp_path):
+def simulated_crossrepo(tmp_path):
     """Several repositories, for `plan` and `autopilot` with simulated agents."""
-    with closing(SimulatedFleet(tmp_path)) as fleet:
-        yield fleet.prepare()
+    with closing(SimulatedCrossRepoProject(tmp_path)) as project:
+        yield project.prepare()
 
 
 @pytest.fixture

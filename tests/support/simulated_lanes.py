@@ -8,8 +8,8 @@ import json
 import posixpath
 from functools import partial
 
-from support.fleet import about
-from support.studio import APPROVE
+from support.autopilot_project import APPROVE
+from support.crossrepo_project import about
 from support.turns import NO_ANSWER, WORK
 from taskplane.agents.answers import InvalidAnswer, parse_answer
 from taskplane.agents.prompts import render_prompt

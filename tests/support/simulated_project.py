@@ -1,4 +1,4 @@
-"""`Studio` and `Fleet` with no engine, runner, tmux or agent process.
+"""`AutopilotProject` and `CrossRepoProject` with no engine, runner, tmux or agent process.
 
 The repositories, the journal and the commands are real. A command runs in the test's own process, and what
 it sends to the engine goes to a `SimulatedRun`, which has finished or paused before the command continues.
@@ -14,9 +14,9 @@ from unittest.mock import patch
 
 import anyio
 
-from support.fleet import Fleet
+from support.autopilot_project import AutopilotProject
+from support.crossrepo_project import CrossRepoProject
 from support.simulated_run import SimulatedRun
-from support.studio import Studio
 from support.turns import WORK, Scripts
 from taskplane.cli import app
 from taskplane.cli.terminal import questions
@@ -140,9 +140,9 @@ class Simulated:
         return self.heard("worker", id, call)
 
 
-class SimulatedStudio(Simulated, Studio):
+class SimulatedAutopilotProject(Simulated, AutopilotProject):
     pass
 
 
-class SimulatedFleet(Simulated, Fleet):
+class SimulatedCrossRepoProject(Simulated, CrossRepoProject):
     pass

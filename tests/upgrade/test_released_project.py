@@ -11,8 +11,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.autopilot_project import SLUG, UNCHECKED, AutopilotProject, analysis, answering, draft
 from support.project import TASKPLANE, eventually, steps
-from support.studio import SLUG, UNCHECKED, Studio, analysis, answering, draft
 
 pytestmark = pytest.mark.real_exec
 
@@ -45,7 +45,7 @@ FILES_AFTER_TWO_CALLS = {
 }
 
 
-class ReleasedProject(Studio):
+class ReleasedProject(AutopilotProject):
     """A project whose commands run the released version until `upgrade` is called."""
 
     def __init__(self, scratch, released_python):

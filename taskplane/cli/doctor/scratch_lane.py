@@ -49,7 +49,7 @@ class CommandCheck(Check):
 
 def scratch_lane_checks(batch: TargetBatch, commits: Commits) -> Iterator[Check]:
     workspace = batch.workspace
-    paths = RunPaths(workspace, RefNames("scratch", _RUN_ID), batch.config, batch.layout)
+    paths = RunPaths(workspace, RefNames("scratch", _RUN_ID), batch.config, batch.repo_layout)
     make_runtime_folder(workspace)
     if not (lock := try_lock(workspace.runtime / f"{_RUN_ID}.lock")):
         raise UserError("another `taskplane doctor --overnight` has the scratch lane", hint="wait for it")
@@ -78,19 +78,19 @@ def _announce(repo: str, commands: Sequence[str]) -> None:
 class _ScratchRun:
     def __init__(self, batch: TargetBatch, paths: RunPaths, lane: CheckDryRun) -> None:
         self._batch, self._config, self._paths, self._lane = batch, batch.effective_config, paths, lane
-        self._repos = with_needs(self._config, batch.layout.roots)
+        self._repos = with_needs(self._config, batch.repo_layout.roots)
         self._failed_setups: set[str] = set()
         changed = batch.changed_repos
         # A failure outside these repositories stops none of the batch's tasks.
-        self._checked_repos = {*changed, *checks_for(self._config, batch.layout, changed)}
-        self._used_repos = with_needs(self._config, [*sorted(self._checked_repos), batch.layout.repo])
+        self._checked_repos = {*changed, *checks_for(self._config, batch.repo_layout, changed)}
+        self._used_repos = with_needs(self._config, [*sorted(self._checked_repos), batch.repo_layout.repo])
 
     def checks(self) -> Iterator[Check]:
         for repo in self._repos:
             workdir = self._lane.shell(repo).workdir
             commands = [*setup_commands(self._config, repo, workdir), *warm_up_commands(self._config, repo)]
             yield self._downgrade(self._prepare("setup", repo, commands, before=()))
-        first_repo = self._batch.tasks[0].repos[0] if self._batch.tasks else self._batch.layout.repo
+        first_repo = self._batch.tasks[0].repos[0] if self._batch.tasks else self._batch.repo_layout.repo
         yield from agent_checks(self._batch, self._lane.shell(first_repo))
         for repo in self._repos:
             yield from map(self._downgrade, self._verify(repo))
@@ -101,7 +101,7 @@ class _ScratchRun:
 
     def _task_variables(self) -> Mapping[str, str]:
         """Return the environment variables that the first task would get."""
-        layout, task = self._batch.layout, next(iter(self._batch.tasks), None)
+        layout, task = self._batch.repo_layout, next(iter(self._batch.tasks), None)
         worktree = self._lane.shell(layout.repo).worktree.path
         return {
             "TASKPLANE_TASK_ID": task.id if task else _RUN_ID,

@@ -21,17 +21,17 @@ class TargetBatch:
     running: BatchState | None  # Set if the batch has already started.
 
     @cached_property
-    def layout(self) -> RepoLayout:
+    def repo_layout(self) -> RepoLayout:
         return locate_tasks_repo(self.workspace)[1]
 
     @cached_property
     def changed_repos(self) -> set[str]:
         """The repositories whose code the tasks change, or all repositories if there are none."""
-        repos = {repo for task in self.tasks for repo in code_repos(task, self.layout)}
-        return repos or {*self.layout.roots}
+        repos = {repo for task in self.tasks for repo in code_repos(task, self.repo_layout)}
+        return repos or {*self.repo_layout.roots}
 
     @cached_property
     def effective_config(self) -> Config:
         is_allowed = self.running.allow_red_base if self.running else self.overrides.allow_red_base
         config = self.config.with_red_base_allowed() if is_allowed else self.config
-        return config_in_use(config, self.layout, self.changed_repos)
+        return config_in_use(config, self.repo_layout, self.changed_repos)

@@ -76,7 +76,7 @@ class Integration:
     @cached_property
     def repositories(self) -> dict[str, Repository]:
         """The repositories, the one with the task folders last: no task may look done before its code."""
-        found, home = self.paths.repositories, self.paths.placement.repo
+        found, home = self.paths.repositories, self.paths.repo_layout.repo
         return {id: found[id] for id in sorted(found, key=lambda id: id == home)}
 
     @cached_property
@@ -118,7 +118,7 @@ class Integration:
                 checkout = Checkout(self.repositories[repo])
                 checkout.advance(move.merge.head, move.merge.result, move.local, commit=mode != "staged")
             except (UserError, OSError) as error:
-                if not self.paths.placement.is_workspace:
+                if not self.paths.repo_layout.is_workspace:
                     raise
                 raise _partial_failure(list(moves), count, error) from None
         for branch in below:
@@ -251,7 +251,7 @@ class Integration:
     def _is_empty(self, repo: str, tip: str) -> bool:
         """Whether the branch has nothing for a repository other than that of the task folders."""
         repository, origin = self.repositories[repo], self.batch.start.origins[repo] if self.batch else None
-        if repo == self.paths.placement.repo or (origin and tip != origin.base_commit):
+        if repo == self.paths.repo_layout.repo or (origin and tip != origin.base_commit):
             return False
         if origin and tip == origin.base_tips.get(f"refs/heads/{origin.base_branch}"):
             return True  # This holds even if the base branch has been rewritten since.

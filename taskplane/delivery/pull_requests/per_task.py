@@ -43,7 +43,7 @@ class TaskPullRequests:
     def open(self, chosen: Sequence[LandedTask]) -> Iterator[TaskOutcome]:
         """Create or update each task's drafts. A task that fails only holds back the tasks that need it."""
         check_gh(self._integration.workspace.root, RETRY)
-        check_needs(self._config, self._integration.paths.placement)
+        check_needs(self._config, self._integration.paths.repo_layout)
         graph, outcomes = self._index.graph(chosen), dict[LandedTask, TaskOutcome]()
         order = list(nx.lexicographical_topological_sort(graph.reverse(), lambda task: natural_key(task.id)))
         for task in chosen:
@@ -120,7 +120,7 @@ class TaskPullRequests:
         needed: NeededRequests,
     ) -> CheckJobResult:
         """Check the task's branches against what they build on. Raise if they may not be pushed."""
-        history, repo_layout = task.history, task.history.paths.placement
+        history, repo_layout = task.history, task.history.paths.repo_layout
         worked_in = {*history.batch.code_repos(task.id), *(task.changes.keys() - {history.home})}
         config = config_in_use(self._config, repo_layout, worked_in)
         if checks := checks_for(config, repo_layout, worked_in):

@@ -47,7 +47,7 @@ def graph_errors(run: ProjectRun, drafts: Sequence[DraftTask]) -> Iterator[str]:
             yield f'{about} names the role "{draft.role}", which the project does not have.'
         if draft.category and not match_name(draft.category, CATEGORIES):
             yield f'{about} names the category "{draft.category}"; there are {listed(list(CATEGORIES))}.'
-        if draft.repo and run.paths.placement.is_workspace and draft.repo.lower() not in repos:
+        if draft.repo and run.paths.repo_layout.is_workspace and draft.repo.lower() not in repos:
             yield f'{about} names the repository "{draft.repo}"; there are {listed(list(repos), most=50)}.'
     graph: nx.DiGraph[str] = nx.DiGraph([(key, task.key) for task in drafts for key in task.depends_on])
     if cycle := next(nx.simple_cycles(graph), None):

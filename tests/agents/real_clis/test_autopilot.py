@@ -6,8 +6,8 @@ import re
 import pytest
 from agents.real_clis.replies import Say, Shell
 from agents.real_clis.setups import all_setups
+from support.autopilot_project import APPROVE, IDEA, analysis, draft
 from support.project import Project
-from support.studio import APPROVE, IDEA, analysis, draft
 
 from taskplane.agents.roles import ROLES
 

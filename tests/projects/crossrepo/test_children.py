@@ -1,12 +1,12 @@
 import json
 
 from support import fixtures
-from support.fleet import CHANGE, about, asking, child, contract
+from support.autopilot_project import APPROVE, SLUG, answering, verdict
+from support.crossrepo_project import CHANGE, about, asking, child, contract
 from support.project import eventually
-from support.studio import APPROVE, SLUG, answering, verdict
 from support.terminal import Pane
 
-project = fixtures.fleet
+project = fixtures.crossrepo
 
 
 def first_call(does):

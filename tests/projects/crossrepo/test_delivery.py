@@ -2,11 +2,11 @@ import shutil
 
 import pytest
 from support import fixtures, gh
-from support.fleet import APP, DRAFTS, REVIEWS, UI, about, asking, child, child_plan
+from support.autopilot_project import APPROVE, SLUG, verdict
+from support.crossrepo_project import APP, DRAFTS, REVIEWS, UI, about, asking, child, child_plan
 from support.project import eventually
-from support.studio import APPROVE, SLUG, verdict
 
-project = fixtures.fleet
+project = fixtures.crossrepo
 
 
 def staged(project, name):

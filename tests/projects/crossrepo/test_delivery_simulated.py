@@ -4,142 +4,142 @@ import json
 
 import pytest
 from support import fixtures, gh
-from support.fleet import APP, DRAFTS, REVIEWS, UI, child, contract
-from support.studio import APPROVE, SLUG, verdict
+from support.autopilot_project import APPROVE, SLUG, verdict
+from support.crossrepo_project import APP, DRAFTS, REVIEWS, UI, child, contract
 from support.turns import CRASH
 
 pytestmark = pytest.mark.quick
-fleet = fixtures.simulated_fleet
+project = fixtures.simulated_crossrepo
 
 BRANCHES = {"api": "greet", UI: "greet-ui", APP: "greet-app"}
 
 
-def has_a_stack(fleet):
+def has_a_stack(project):
     """AP-001 to AP-003. The app needs the package beside it."""
     children = (child(name, [UI] if name == APP else [], branch=branch) for name, branch in BRANCHES.items())
-    fleet.has_children(*children, contracts=[contract(consumers=[APP])])
+    project.has_children(*children, contracts=[contract(consumers=[APP])])
 
 
-def drafts(fleet):
-    return {each["headRefName"]: each for each in gh.requests(fleet.control)}
+def drafts(project):
+    return {each["headRefName"]: each for each in gh.requests(project.control)}
 
 
-def test_a_failure_is_summed_up_and_a_resume_adds_to_what_was_delivered(fleet):
-    has_a_stack(fleet)
-    fleet.configure(failure={"maxRetries": 0})
-    fleet.script("AP-002", verdict("REVISE", "It forgets the name"), "tester")
-    fleet.script("AP-002", {"cause": "The name is never read", "approach": "Read it"}, "supervisor")
+def test_a_failure_is_summed_up_and_a_resume_adds_to_what_was_delivered(project):
+    has_a_stack(project)
+    project.configure(failure={"maxRetries": 0})
+    project.script("AP-002", verdict("REVISE", "It forgets the name"), "tester")
+    project.script("AP-002", {"cause": "The name is never read", "approach": "Read it"}, "supervisor")
 
-    fleet.hands_off(code=1)
+    project.hands_off(code=1)
 
-    assert [fleet.row(name)[0] for name in BRANCHES] == ["staged", "failed", "blocked"]
-    failure = fleet.summary().partition("## Failures")[2]
+    assert [project.row(name)[0] for name in BRANCHES] == ["staged", "failed", "blocked"]
+    failure = project.summary().partition("## Failures")[2]
     assert "It forgets the name" in failure and f"It blocked `{APP}`" in failure
     assert f"taskplane autopilot {SLUG} --guidance '{UI}=WHAT TO DO'" in failure
-    retries, first = int(fleet.row(UI)[3]), fleet.git("-C", "api", "rev-parse", "greet")
-    assert "greet-ui" not in fleet.branches()
+    retries, first = int(project.row(UI)[3]), project.git("-C", "api", "rev-parse", "greet")
+    assert "greet-ui" not in project.branches()
 
-    fleet.write(f"{REVIEWS['api']}/greeting.txt", "Mine")
-    fleet.script("AP-002", APPROVE, "tester")
-    fleet.hands_off("--guidance", f"{UI}=Read the name")
+    project.write(f"{REVIEWS['api']}/greeting.txt", "Mine")
+    project.script("AP-002", APPROVE, "tester")
+    project.hands_off("--guidance", f"{UI}=Read the name")
 
-    assert [fleet.row(name)[0] for name in BRANCHES] == ["staged"] * 3
-    assert int(fleet.row(UI)[3]) == retries + 1 and "## Failures" not in fleet.summary()
-    assert fleet.git("-C", "api", "rev-parse", "greet") == first
-    assert (fleet.root / REVIEWS["api"] / "greeting.txt").read_text() == "Mine"
-    assert "You have edited its review worktree" in fleet.summary()
+    assert [project.row(name)[0] for name in BRANCHES] == ["staged"] * 3
+    assert int(project.row(UI)[3]) == retries + 1 and "## Failures" not in project.summary()
+    assert project.git("-C", "api", "rev-parse", "greet") == first
+    assert (project.root / REVIEWS["api"] / "greeting.txt").read_text() == "Mine"
+    assert "You have edited its review worktree" in project.summary()
 
 
-def test_a_failed_push_stops_no_other_draft_and_is_tried_again_for_nothing(fleet):
-    has_a_stack(fleet)
-    fleet.has_remotes()
-    hook = fleet.hook("web", "pre-push", "if grep -q greet-ui; then echo Not today >&2; exit 1; fi")
-    config = fleet.root / ".pi/taskplane-config.json"
+def test_a_failed_push_stops_no_other_draft_and_is_tried_again_for_nothing(project):
+    has_a_stack(project)
+    project.has_remotes()
+    hook = project.hook("web", "pre-push", "if grep -q greet-ui; then echo Not today >&2; exit 1; fi")
+    config = project.root / ".pi/taskplane-config.json"
     extensions = {"extensions": {"second-look": {"role": "security-auditor"}}}
     config.write_text(json.dumps(json.loads(config.read_text()) | extensions))
 
-    said = fleet.autopilot(*fleet.answers(**DRAFTS), code=1)
+    said = project.autopilot(*project.answers(**DRAFTS), code=1)
 
-    assert "NOT_DELIVERED" in said and "Not today" in said and "Not today" in fleet.summary()
-    assert {name: each["baseRefName"] for name, each in drafts(fleet).items()} == {
+    assert "NOT_DELIVERED" in said and "Not today" in said and "Not today" in project.summary()
+    assert {name: each["baseRefName"] for name, each in drafts(project).items()} == {
         "greet": "main",
         "greet-app": "main",
     }
-    paid = fleet.asked(), fleet.calls(), fleet.calls("tester")
-    assert "security-auditor/post-run" in paid[0] and "second-look, at post-run" in fleet.summary()
+    paid = project.asked(), project.calls(), project.calls("tester")
+    assert "security-auditor/post-run" in paid[0] and "second-look, at post-run" in project.summary()
 
     hook.unlink()
-    edited = (each | {"body": f"Mine.\n\n{each['body']}"} for each in drafts(fleet).values())
-    gh.store(fleet.control, list(edited))
-    fleet.run("autopilot", SLUG)
+    edited = (each | {"body": f"Mine.\n\n{each['body']}"} for each in drafts(project).values())
+    gh.store(project.control, list(edited))
+    project.run("autopilot", SLUG)
 
-    found = drafts(fleet)
-    assert len(gh.requests(fleet.control)) == 3 and all(each["isDraft"] for each in found.values())
+    found = drafts(project)
+    assert len(gh.requests(project.control)) == 3 and all(each["isDraft"] for each in found.values())
     assert found["greet-app"]["baseRefName"] == "greet-ui" and found["greet"]["body"].startswith("Mine.")
     for one in found.values():
         assert [other["url"] in one["body"] for other in found.values()] == [
             other != one for other in found.values()
         ]
-        assert one["url"] in fleet.summary() and str(fleet.scratch) not in one["body"]
-    assert (fleet.asked(), fleet.calls(), fleet.calls("tester")) == paid
-    assert fleet.git("-C", fleet.scratch / "web", "branch", "--list", "orch/*", "greet*").split() == [
+        assert one["url"] in project.summary() and str(project.scratch) not in one["body"]
+    assert (project.asked(), project.calls(), project.calls("tester")) == paid
+    assert project.git("-C", project.scratch / "web", "branch", "--list", "orch/*", "greet*").split() == [
         "greet-app",
         "greet-ui",
     ]
-    fleet.assert_tidy()
+    project.assert_tidy()
 
 
-def test_a_draft_that_was_closed_is_not_opened_again(fleet):
-    fleet.has_children(child("api", branch="greet"), child("web", branch="welcome"))
-    fleet.has_remotes()
-    fleet.git("-C", "web", "remote", "set-url", "origin", fleet.scratch / "nowhere")
-    fleet.hands_off(**DRAFTS, code=1)
-    gh.store(fleet.control, [drafts(fleet)["greet"] | {"state": "CLOSED"}])
-    fleet.git("-C", "web", "remote", "set-url", "origin", fleet.scratch / "web")
-    fleet.run("clean", SLUG, "--branches")
+def test_a_draft_that_was_closed_is_not_opened_again(project):
+    project.has_children(child("api", branch="greet"), child("web", branch="welcome"))
+    project.has_remotes()
+    project.git("-C", "web", "remote", "set-url", "origin", project.scratch / "nowhere")
+    project.hands_off(**DRAFTS, code=1)
+    gh.store(project.control, [drafts(project)["greet"] | {"state": "CLOSED"}])
+    project.git("-C", "web", "remote", "set-url", "origin", project.scratch / "web")
+    project.run("clean", SLUG, "--branches")
 
-    fleet.run("autopilot", SLUG)
+    project.run("autopilot", SLUG)
 
-    assert [each["state"] for each in gh.requests(fleet.control)] == ["CLOSED", "OPEN"]
-    assert "Its draft is closed or merged" in fleet.summary()
-
-
-def test_work_that_qa_rejects_is_not_pushed(fleet):
-    fleet.has_children(child("api", branch="greet"), contracts=[])
-    fleet.has_remotes()
-    fleet.configure(failure={"maxRetries": 0})
-    fleet.says("verifier", "verify", verdict("REVISE", "It lacks a farewell"))
-
-    fleet.autopilot(*fleet.answers(**DRAFTS), "--max-qa-cycles", "1", code=1)
-
-    assert "greet" in fleet.branches() and not drafts(fleet)
-    assert "greet" not in fleet.git("-C", "api", "ls-remote", "origin")
-    assert "Nothing was pushed" in fleet.summary() and "It lacks a farewell" in fleet.summary()
+    assert [each["state"] for each in gh.requests(project.control)] == ["CLOSED", "OPEN"]
+    assert "Its draft is closed or merged" in project.summary()
 
 
-def test_work_that_validation_rejects_is_not_pushed_when_its_rework_fails(fleet):
-    fleet.has_children(child("api", branch="greet"), contracts=[])
-    fleet.has_remotes()
-    fleet.configure(failure={"maxRetries": 0})
-    fleet.says("reviewer", "validate", verdict("REJECT"))
-    fleet.script("AP-002", CRASH)
+def test_work_that_qa_rejects_is_not_pushed(project):
+    project.has_children(child("api", branch="greet"), contracts=[])
+    project.has_remotes()
+    project.configure(failure={"maxRetries": 0})
+    project.says("verifier", "verify", verdict("REVISE", "It lacks a farewell"))
 
-    said = fleet.autopilot(*fleet.answers(**DRAFTS), "--skip-qa", code=1)
+    project.autopilot(*project.answers(**DRAFTS), "--max-qa-cycles", "1", code=1)
 
-    assert "PHASE3_BLOCKED" in said and "greet" not in fleet.git("-C", "api", "ls-remote", "origin")
+    assert "greet" in project.branches() and not drafts(project)
+    assert "greet" not in project.git("-C", "api", "ls-remote", "origin")
+    assert "Nothing was pushed" in project.summary() and "It lacks a farewell" in project.summary()
 
 
-def test_a_branch_that_only_the_remote_has_is_never_pushed_to(fleet):
-    fleet.has_children(child("api", branch="develop"), contracts=[])
-    fleet.has_remotes()
-    fleet.git("-C", fleet.scratch / "api", "branch", "develop", "main")
-    before = fleet.git("-C", "api", "ls-remote", "origin")
+def test_work_that_validation_rejects_is_not_pushed_when_its_rework_fails(project):
+    project.has_children(child("api", branch="greet"), contracts=[])
+    project.has_remotes()
+    project.configure(failure={"maxRetries": 0})
+    project.says("reviewer", "validate", verdict("REJECT"))
+    project.script("AP-002", CRASH)
 
-    said = fleet.hands_off(code=1, **DRAFTS)
+    said = project.autopilot(*project.answers(**DRAFTS), "--skip-qa", code=1)
+
+    assert "PHASE3_BLOCKED" in said and "greet" not in project.git("-C", "api", "ls-remote", "origin")
+
+
+def test_a_branch_that_only_the_remote_has_is_never_pushed_to(project):
+    project.has_children(child("api", branch="develop"), contracts=[])
+    project.has_remotes()
+    project.git("-C", project.scratch / "api", "branch", "develop", "main")
+    before = project.git("-C", "api", "ls-remote", "origin")
+
+    said = project.hands_off(code=1, **DRAFTS)
 
     assert "origin has a branch develop, and this run did not make it" in said
-    assert fleet.git("-C", "api", "ls-remote", "origin") == before and not drafts(fleet)
+    assert project.git("-C", "api", "ls-remote", "origin") == before and not drafts(project)
 
-    fleet.own("spec.md").write_text(fleet.own("spec.md").read_text().replace("develop", "greet"))
-    fleet.autopilot()
-    assert list(drafts(fleet)) == ["greet"]
+    project.own("spec.md").write_text(project.own("spec.md").read_text().replace("develop", "greet"))
+    project.autopilot()
+    assert list(drafts(project)) == ["greet"]

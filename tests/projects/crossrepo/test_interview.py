@@ -1,12 +1,12 @@
 import json
 
 from support import fixtures
-from support.fleet import child, contract, outlined
+from support.autopilot_project import IDEA, UNCHECKED
+from support.crossrepo_project import child, contract, outlined
 from support.project import eventually
-from support.studio import IDEA, UNCHECKED
 from support.terminal import Pane
 
-project = fixtures.fleet
+project = fixtures.crossrepo
 
 
 def test_the_rounds_take_defaults_and_changes_and_then_nothing_is_asked(project):

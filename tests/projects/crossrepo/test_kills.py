@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 from support import fixtures
-from support.fleet import about, asking, child, child_plan, outlined
-from support.studio import answering
+from support.autopilot_project import answering
+from support.crossrepo_project import about, asking, child, child_plan, outlined
 
-project = fixtures.fleet
+project = fixtures.crossrepo
 
 pytestmark = pytest.mark.real_exec
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support import fixtures
-from support.fleet import SCHEMA, contract
+from support.crossrepo_project import SCHEMA, contract
 
 from taskplane.core.answer_parsing import parse_answer
 from taskplane.core.crossrepo.contract_checks import answer_problem, contract_errors
@@ -21,7 +21,7 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.worktrees.run_paths import present_repositories
 
-project = fixtures.fleet
+project = fixtures.crossrepo
 
 SPEC = """\
 # Spec

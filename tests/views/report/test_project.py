@@ -2,8 +2,8 @@
 
 import pytest
 from support import gh
+from support.autopilot_project import IDEA, SLUG, AutopilotProject
 from support.simulation import Simulation, task
-from support.studio import IDEA, SLUG, Studio
 
 from taskplane.core import events as e
 from taskplane.core.projects.request import PROJECT_PHASES, ProjectRequest
@@ -12,37 +12,37 @@ from taskplane.views.project_status import project_result
 
 
 @pytest.fixture
-def studio(tmp_path):
-    studio = Studio(tmp_path.resolve(), "my pröject #1").prepare()
-    yield studio
-    studio.close()
+def project(tmp_path):
+    project = AutopilotProject(tmp_path.resolve(), "my pröject #1").prepare()
+    yield project
+    project.close()
 
 
-def test_a_project_that_qa_stopped_says_so_everywhere_though_its_tasks_landed(studio):
-    gh.install(studio)
-    studio.git("init", "-q", "--bare", str(studio.scratch / "remote.git"))
-    studio.git("remote", "add", "origin", str(studio.scratch / "remote.git"))
-    studio.says("verifier", "verify", 'verdict REJECT "@octocat broke $PWD/out"')
-    studio.plan("--direct")
-    planning = studio.run("report")
+def test_a_project_that_qa_stopped_says_so_everywhere_though_its_tasks_landed(project):
+    gh.install(project)
+    project.git("init", "-q", "--bare", str(project.scratch / "remote.git"))
+    project.git("remote", "add", "origin", str(project.scratch / "remote.git"))
+    project.says("verifier", "verify", 'verdict REJECT "@octocat broke $PWD/out"')
+    project.plan("--direct")
+    planning = project.run("report")
     assert planning.startswith(f"# Planning of {SLUG}: complete\n\n- **Idea:** {IDEA}")
     assert "a plan with 1 task (TP-001)" in planning and "landed" not in planning
-    studio.autopilot(code=1)
+    project.autopilot(code=1)
 
-    report = studio.json("report")
+    report = project.json("report")
     parts = [each["laneSeconds"] for each in report["tasks"] + report["consultations"]]
     assert len(parts) == 3 and report["laneSeconds"] == pytest.approx(sum(parts))
-    history = studio.run("history").splitlines()
+    history = project.run("history").splitlines()
     assert history[2::2] == [f"  autopilot {SLUG}: stopped with PHASE4_QA_STUCK", f"  plan {SLUG}: complete"]
 
-    result = studio.json("orch-integrate", "--pr")["result"]
+    result = project.json("orch-integrate", "--pr")["result"]
     assert (result["validated"], result["stop"]) == (False, "PHASE4_QA_STUCK")
-    body = gh.requests(studio.control)[0]["body"]
+    body = gh.requests(project.control)[0]["body"]
     assert f"# Project {SLUG}: stopped with PHASE4_QA_STUCK" in body and "the work is not validated" in body
     assert "`@octocat` broke out" in body and "validation:** not reached" in body
-    assert not [each for each in (str(studio.scratch), ".pi/", "`taskplane ") if each in body]
-    assert "not validated: the project is stopped with PHASE4_QA_STUCK" in studio.run("orch-integrate")
-    assert (studio.root / "out/TP-001").exists()
+    assert not [each for each in (str(project.scratch), ".pi/", "`taskplane ") if each in body]
+    assert "not validated: the project is stopped with PHASE4_QA_STUCK" in project.run("orch-integrate")
+    assert (project.root / "out/TP-001").exists()
 
 
 @pytest.mark.parametrize(

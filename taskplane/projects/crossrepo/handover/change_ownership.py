@@ -88,7 +88,7 @@ class ChangeOwnership:
     @cached_property
     def _code_changes(self) -> dict[str, list[TaskChange]]:
         """The changes in each repository, without the task folders and their CONTEXT.md."""
-        batch, repositories, repo_layout = self._batch, self._paths.repositories, self._paths.placement
+        batch, repositories, repo_layout = self._batch, self._paths.repositories, self._paths.repo_layout
         found = {}
         for repo, tip in batch.tips.items():
             start = batch.bases[repo]

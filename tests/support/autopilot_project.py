@@ -119,5 +119,5 @@ class Scripted:
         )
 
 
-class Studio(Scripted, Project):
+class AutopilotProject(Scripted, Project):
     pass

@@ -7,7 +7,7 @@ import json
 import shlex
 
 from support import gh
-from support.studio import SLUG, UNCHECKED, Scripted, analysis, draft, draft_task
+from support.autopilot_project import SLUG, UNCHECKED, Scripted, analysis, draft, draft_task
 from support.workspace import Workspace
 
 SCHEMA = {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}
@@ -77,7 +77,7 @@ def about(goal, name):
     return f"{goal}@{name.replace('/', '-')}"
 
 
-class Fleet(Scripted, Workspace):
+class CrossRepoProject(Scripted, Workspace):
     def prepare(self):
         for folder in ("api", "web", "web/packages/ui", "web/packages/app"):
             self.write(f"{folder}/Makefile", f"test:\n\t@{TEST}\n")
