@@ -75,7 +75,7 @@ def main(root: str, listener_fd: str) -> None:
     log.info("engine started", pid=os.getpid())
     try:
         anyio.run(serve, workspace, socket.socket(fileno=int(listener_fd)))
-    except Exception:
+    except BaseException:
         log.exception("engine failed")
         sys.exit(1)
     log.info("engine ended")

@@ -2,9 +2,11 @@
 
 To add a playbook:
 1. Add its symptom to `Symptom` in `symptoms.py`, and an entry to `PLAYBOOKS` below.
-2. Report the symptom where the failure is noticed. The runner raises `AttemptAborted(symptom, reason)`;
-   the engine sends a `TroubleSeen` event.
-3. If no remedy fits, add one to `remedies.py`, and carry it out in `taskplane/core/decisions/recovery.py`.
+2. Report the symptom with its *evidence*, the text that says what happened. In a lane, raise
+   `AttemptAborted(symptom, evidence)`: `runner/roles/worker/attempt.py` does that for a worker's failed call,
+   and `runner/calls/retries.py` for a call in any role. The engine sends a `TroubleSeen` event instead.
+3. If no remedy fits, add one to `remedies.py`, and carry it out in `core/decisions/recovery.py`.
+4. Add a row to the table in `docs/supervisor.md`.
 """
 
 from dataclasses import dataclass
@@ -24,11 +26,12 @@ class Playbook:
     remedy: Remedy
     tier: RiskTier
     free_uses: int | None = None  # How often one task may use it. With None, each use costs a retry instead.
-    escalates_to: Symptom | None = None  # The playbook that applies when the free uses are spent.
+    # The playbook that applies when the free uses are spent. The journal keeps the original symptom.
+    escalates_to: Symptom | None = None
     merger_symptom: Symptom | None = None  # The playbook that applies when the failure hits a merger.
     # The cause with which the task is held, if the operator must be asked.
     hold: Literal["conflict", "error", "review", "question"] | None = None
-    warns_worker: bool = False  # The next worker's prompt includes the evidence.
+    warns_worker: bool = False  # The next worker's prompt includes the evidence, not the diagnosis.
     blames_node: bool = False  # On a cluster, the task tries another node next.
     is_narrated: bool = False  # The live output shows the remedy, because no event after it would.
 

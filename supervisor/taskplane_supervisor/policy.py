@@ -78,9 +78,16 @@ def operator_choices(place: Place, recommended: Remedy | None = None) -> tuple[R
 
 
 def costs_retry(symptom: Symptom) -> bool:
-    """Whether a new worker after this symptom counts against `maxRetries`."""
+    """Whether this symptom counts against `maxRetries`, at once or after its playbook has escalated."""
     playbook = PLAYBOOKS[symptom]
     return costs_retry(playbook.escalates_to) if playbook.escalates_to else playbook.free_uses is None
+
+
+def restart_is_free(symptom: Symptom, earlier_uses: int) -> bool:
+    """Whether this restart of a worker does not count against `maxRetries`."""
+    playbook = PLAYBOOKS[symptom]
+    has_free_restart = playbook.remedy == "restart" and earlier_uses < (playbook.free_uses or 0)
+    return has_free_restart or symptom == "question" or not costs_retry(symptom)
 
 
 def _has_uses_left(playbook: Playbook, incident: Incident) -> bool:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from taskplane.checks.excerpt import excerpt
 from taskplane.checks.junit import read_reports
-from taskplane.checks.later_steps import skips_later_steps
 from taskplane.checks.report import TestReport, merge_reports, number_duplicates
 from taskplane.checks.runners.output import read_output
+from taskplane.checks.unreached_commands import skips_later_steps
 from taskplane.core.models.check_results import CheckResult
 from taskplane.settings.models.config import Config
 from taskplane.util.redaction import redacted

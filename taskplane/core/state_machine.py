@@ -1,7 +1,7 @@
 """The one way in which a batch changes: an event, and then the decisions that follow from it."""
 
 from taskplane.core import events as e
-from taskplane.core.decisions.dispatch import decisions_after
+from taskplane.core.decisions.after_event import decisions_after
 from taskplane.core.decisions.holds import fail_if_unattended
 from taskplane.core.decisions.recovery import with_playbook_flags
 from taskplane.core.reducer.apply import apply

@@ -28,7 +28,7 @@ def _work(batch: BatchState) -> list[a.Action]:
     if batch.is_disk_full:
         actions.append(a.AwaitRoom())
     else:
-        for item in batch.frontier.started_unlanded.values():
+        for item in batch.task_index.started_unlanded.values():
             if isinstance(item, MergeItem) and _needs_saving(batch, item):
                 actions.append(a.SaveWork(item.id, item.last_attempt.number, item.work))
         if step := _queue_step(batch, more_to_come=bool(actions)):
@@ -97,7 +97,7 @@ def _agent_awaits_baseline(batch: BatchState) -> bool:
         return False
     if batch.project and not batch.project.ending:
         return True
-    return bool(batch.frontier.unblocked)
+    return bool(batch.task_index.unblocked)
 
 
 def _check_baseline(batch: BatchState) -> a.Verify:

@@ -13,7 +13,7 @@ from taskplane.journal.store import Journal
 from taskplane.operations.runs import Reach, RunIndex, RunReader
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
-from taskplane.views.children import check_worktree
+from taskplane.views.crossrepo_status import check_worktree
 from taskplane.views.status import BatchStatus
 
 _MAX_BATCHES = 4

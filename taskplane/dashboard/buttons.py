@@ -9,9 +9,9 @@ from taskplane.core.state.batch import BatchState
 from taskplane.operations.caller import Caller, file_errors_as_user_errors
 from taskplane.operations.control import pause_run, resume_run
 from taskplane.operations.orch_branch import reject_task
-from taskplane.operations.recovery import answer_question, retry_task, skip_task, steer_workers
 from taskplane.operations.requests import Receipt
 from taskplane.operations.runs import Reach
+from taskplane.operations.task_control import answer_question, retry_task, skip_task, steer_workers
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model

@@ -24,6 +24,13 @@ from taskplane.worktrees.run_paths import RunPaths
 _CLOCK_POLL_SECONDS = 0.5  # One long wait would not count a suspension, and so would end late.
 
 
+class JournalOutOfStep(BaseException):
+    """The state may hold an event that the journal lacks, so the engine must end and a new one replay.
+
+    It is no `Exception`, so that the handlers that turn errors into failed actions let it pass.
+    """
+
+
 class BatchDriver:
     def __init__(
         self,
@@ -43,6 +50,7 @@ class BatchDriver:
         for background_work in (host.run, self._effects.monitor.run, self._watch_clock):
             group.start_soon(background_work)
         self._running: dict[Action, anyio.CancelScope] = {}
+        self._is_out_of_step = False
 
     @property
     def idle(self) -> bool:
@@ -59,14 +67,18 @@ class BatchDriver:
 
     def _record(self, events: Sequence[Event]) -> list[Event]:
         """Apply and journal the events. Returns the ones that may change the wanted actions."""
-        happened = [
-            result
-            for event in (*self._clock_events(), *events)
-            for result in step(self.batch, event.model_copy(update={"time": event.time or now()}))
-        ]
-        if happened:
-            self._journal.append(self.batch.id, happened)
-            self.statuses.forget(happened)
+        if self._is_out_of_step:  # Other tasks can get here before their cancellation reaches them.
+            raise JournalOutOfStep
+        happened = []
+        try:
+            for event in (*self._clock_events(), *events):
+                happened += step(self.batch, event.model_copy(update={"time": event.time or now()}))
+            if happened:
+                self._journal.append(self.batch.id, happened)
+        except Exception as error:
+            self._is_out_of_step = True
+            raise JournalOutOfStep from error
+        self.statuses.forget(happened)
         significant = [event for event in happened if not is_progress(event)]
         for event in significant:
             log.info(event.type, batch=self.batch.id, task=getattr(event, "task_id", None))

@@ -23,7 +23,7 @@ from taskplane.engine.health_monitor import HealthMonitor
 from taskplane.engine.log import failure_reason
 from taskplane.engine.notifier import notify
 from taskplane.hosts.protocol import LaneHost
-from taskplane.merge_queue.audit import BranchAudit
+from taskplane.merge_queue.branch_repair import BranchAudit
 from taskplane.merge_queue.branches import Branches
 from taskplane.merge_queue.landing import HalfLanded, Landing
 from taskplane.merge_queue.stacking import Stacker

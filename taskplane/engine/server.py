@@ -16,13 +16,13 @@ from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine.batch_lock import held_as, holder_name
 from taskplane.engine.driver import BatchDriver
 from taskplane.engine.effects import Workflow
-from taskplane.engine.log import log
+from taskplane.engine.log import failure_reason, log
 from taskplane.engine.protocol import MAX_MESSAGE_BYTES, EngineReply, EngineRequest
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.files import replace_text, try_lock
-from taskplane.views.typescript_state import read_typescript_state
+from taskplane.views.foreign_state_file import read_typescript_state
 
 _STATE_FILE_SECONDS = 0.14  # Including the write, the file trails the journal by less than 0.2 s.
 _PAUSE_PER_WRITE = 3  # For thousands of tasks the file trails further, or writing it would dominate.
@@ -134,5 +134,5 @@ class Engine:
             statuses = self._driver(ids[-1]).statuses
             try:
                 replace_text(self._workspace.state_file, statuses.status(pid).model_dump_json(indent=2))
-            except OSError as error:  # The file is only a view of the journal.
-                log.warning("cannot write the state file", error=str(error))
+            except Exception as error:  # The file is only a view of the journal.
+                log.warning("cannot write the state file", error=failure_reason(error))

@@ -19,7 +19,7 @@ from taskplane.engine.batch_lock import batch_lock
 from taskplane.git.locks import STALE_SECONDS
 from taskplane.hosts.ray.preflight import check_token
 from taskplane.journal.store import DamagedJournal, Journal
-from taskplane.merge_queue.audit import BranchAudit
+from taskplane.merge_queue.branch_repair import BranchAudit
 from taskplane.operations.caller import Caller
 from taskplane.operations.cleanup import StaleLanes, classify_refs, find_stale_lanes
 from taskplane.operations.engine_client import engine_pid
@@ -32,8 +32,8 @@ from taskplane.util.errors import UserError, describe
 from taskplane.util.files import try_lock
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, listed
+from taskplane.views.foreign_state_file import read_typescript_state, refuse_typescript_batch
 from taskplane.views.status import batch_status
-from taskplane.views.typescript_state import read_typescript_state, refuse_typescript_batch
 from taskplane.worktrees.run_paths import RunPaths, present_repositories
 
 

@@ -18,8 +18,8 @@ from taskplane.util.clock import now
 from taskplane.util.errors import UserError
 from taskplane.util.files import is_locked
 from taskplane.views.estimate import RemainingEstimate, estimate_remaining, past_samples
+from taskplane.views.foreign_state_file import refuse_typescript_batch
 from taskplane.views.status import BatchStatus, StatusCache, new_folders
-from taskplane.views.typescript_state import refuse_typescript_batch
 from taskplane.worktrees.run_paths import RunPaths
 
 POLL_SECONDS = 0.05

@@ -20,7 +20,7 @@ from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
-from taskplane.views.typescript_state import back_up_state_file, refuse_typescript_batch
+from taskplane.views.foreign_state_file import back_up_state_file, refuse_typescript_batch
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.clock import format_timestamp
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, dollars, duration, listed
-from taskplane.views.children import handover_remarks
+from taskplane.views.crossrepo_status import handover_remarks
 from taskplane.views.project_status import phase_name
 from taskplane_supervisor.playbooks import PLAYBOOKS
 

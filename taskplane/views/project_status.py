@@ -9,7 +9,13 @@ from taskplane.core.projects.request import PROJECT_PHASES, Execution, ProjectMo
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.project import ProjectState
 from taskplane.util.model import Model
-from taskplane.views.children import Assumption, ChildStatus, assumptions, check_worktree, child_statuses
+from taskplane.views.crossrepo_status import (
+    Assumption,
+    ChildStatus,
+    assumptions,
+    check_worktree,
+    child_statuses,
+)
 
 PhaseState = Literal["waiting", "current", "passed", "skipped", "stopped"]
 _SKIP_REASONS = {"intake": "a spec or a plan was there", "planning": "a plan was there"}

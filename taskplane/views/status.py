@@ -17,7 +17,7 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.discovery import pending_folders
 from taskplane.util.model import Model
 from taskplane.util.roots import shown_id
-from taskplane.views.children import failed_extensions
+from taskplane.views.crossrepo_status import failed_extensions
 from taskplane.views.project_status import ProjectStatus, project_status
 from taskplane.views.questions import QuestionStatus, open_questions
 from taskplane.views.spending import Spending, spending, spending_by_role

@@ -7,7 +7,7 @@ from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.clock import format_timestamp
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, dollars, duration, listed, shortened, wrapped
-from taskplane.views.children import ChildStatus
+from taskplane.views.crossrepo_status import ChildStatus
 from taskplane.views.estimate import RemainingEstimate
 from taskplane.views.history import STATUS_ORDER
 from taskplane.views.next_steps import engine_died, failing_branch_name, next_steps, operator_needs

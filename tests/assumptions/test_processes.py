@@ -13,6 +13,7 @@ from taskplane.agents import process as agent_process
 from taskplane.agents.adapters.base import AgentChoice, AgentRequest
 from taskplane.agents.adapters.plain_program import PlainProgram
 from taskplane.operations.engine_client import _socket_address
+from taskplane.util import processes
 from taskplane.util.processes import ProcessId, end_processes
 
 pytestmark = pytest.mark.quick
@@ -24,7 +25,7 @@ ORPHAN = "(sleep 600 >/dev/null 2>&1 & echo $! >draft; mv draft orphan)"
 def as_on_macos(monkeypatch):
     """It hides the environment of its own programs, and nobody adopts an orphan."""
     monkeypatch.setattr(psutil.Process, "environ", lambda _: {})
-    monkeypatch.setattr(agent_process, "adopt_orphans", lambda: False)
+    monkeypatch.setattr(processes, "adopt_orphans", lambda: False)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from taskplane.checks.later_steps import skips_later_steps
+from taskplane.checks.unreached_commands import skips_later_steps
 from taskplane.core.models.check_results import CheckResult, evaluate
 
 pytestmark = pytest.mark.quick

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -182,3 +183,18 @@ def test_asking_a_question_costs_no_retry():
     sim.feed(e.QuestionAnswered(id="Q1", choice="restart", text="Take the first"))
     sim.settle("A-1", "crashed")
     assert sim.remedies() == ["restart", "restart"]
+
+
+def test_a_playbook_that_escalates_costs_no_retry_until_then(monkeypatch):
+    playbook = replace(PLAYBOOKS["stalled"], free_uses=2, escalates_to="crashed")
+    monkeypatch.setitem(PLAYBOOKS, "stalled", playbook)
+    sim = Simulation(task("A-1"))
+
+    for _ in range(3):
+        sim.settle("A-1", "stalled")
+
+    assert [event.cost for event in sim.journal if isinstance(event, e.TaskRequeued)] == [
+        "loss",
+        "loss",
+        "retry",
+    ]

@@ -294,7 +294,7 @@ def test_what_is_kept_at_hand_equals_what_a_look_at_every_task_gives(tmp_path, w
         seen = len(run.sim.journal)
 
         assert statuses.status(None) == batch_status(batch, layout, None)
-        assert batch.frontier.unblocked == {
+        assert batch.task_index.unblocked == {
             id
             for id, state in batch.tasks.items()
             if state.stage == "pending"

@@ -12,6 +12,7 @@ from reference import generated
 from taskplane.cli.app import application
 from taskplane.cli.mcp import acting, reading
 from taskplane.journal.store import FORMAT_VERSION
+from taskplane_supervisor.playbooks import PLAYBOOKS
 
 pytestmark = pytest.mark.quick
 
@@ -128,3 +129,10 @@ def test_the_architecture_names_every_package_and_only_files_that_exist():
     named = re.findall(r"`([a-z_]+/[\w/]*(?:\.py)?)`", page)
     missing = [path for path in named if not ((source / path).exists() or (ROOT / path).exists())]
     assert [path for path in missing if path not in ("saved/", "refs/taskplane/")] == []
+
+
+def test_every_symptom_has_its_row():
+    page = (ROOT / "docs/supervisor.md").read_text()
+    assert [
+        symptom for symptom in PLAYBOOKS if not re.search(rf"`{symptom}`(, `\w+`)? \|$", page, re.M)
+    ] == []

@@ -94,7 +94,7 @@ def test_a_task_can_be_added_while_a_thread_reads_the_tasks(project, monkeypatch
         if seen:
             raise TimeoutError
 
-    monkeypatch.setattr(health_monitor, "config_news", read_tasks)
+    monkeypatch.setattr(health_monitor, "config_change_event", read_tasks)
     monkeypatch.setattr(anyio, "sleep", sleep)
     monitor = health_monitor.HealthMonitor(
         sim.batch, RunPaths.of(Workspace(project.root), sim.batch), sim.feed

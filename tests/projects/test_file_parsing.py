@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support.strategies import damaged, phrases, saved, seeded, soup
 
 from taskplane.git.repository import Repository
-from taskplane.projects.crossrepo.labelled_lines import unquoted
+from taskplane.projects.crossrepo.markdown_fields import unquoted
 from taskplane.projects.crossrepo.repositories import ProjectRepos
 from taskplane.projects.crossrepo.spec.answers_file import read_answers_file
 from taskplane.projects.crossrepo.spec.spec_file import SpecFile

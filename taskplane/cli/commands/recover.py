@@ -9,8 +9,8 @@ from taskplane.cli.context import current_workspace, operator, say, say_json, sa
 from taskplane.cli.options import AsJson, TaskName, flag
 from taskplane.cli.terminal.status import show_receipt
 from taskplane.operations.control import set_autonomy
-from taskplane.operations.recovery import answer_question, retry_task, skip_task, steer_workers
 from taskplane.operations.repair import clean_up, repair_batch
+from taskplane.operations.task_control import answer_question, retry_task, skip_task, steer_workers
 from taskplane_supervisor.autonomy import Autonomy
 
 DryRun = Annotated[bool, flag("--dry-run", "Only say what would be done.")]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from taskplane.agents.adapters.registry import agent_named
-from taskplane.agents.health import check_present, check_starts, is_startable
+from taskplane.agents.login_check import check_present, check_starts, is_startable
 from taskplane.agents.roles import ROLES
 from taskplane.agents.selection import AgentSelector
 from taskplane.cli.doctor.cluster import cluster_checks

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from taskplane.agents.adapters.base import SHELL, AgentChoice, Login, LoginKind
 from taskplane.agents.adapters.registry import adapter_for
-from taskplane.agents.health import check_starts, find_login
+from taskplane.agents.login_check import check_starts, find_login
 from taskplane.agents.roles import MERGER, REVIEWER, ROLES, SUPERVISOR, WORKER
 from taskplane.agents.selection import AgentSelector, RoleAssignment, assignment_key
 from taskplane.cli.doctor.results import Check, CheckStatus, config_hint, failed_check

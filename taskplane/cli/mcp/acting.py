@@ -26,10 +26,10 @@ from taskplane.operations.notepad import RunNotepad
 from taskplane.operations.orch_branch import add_to_batch, reject_task, sync_base
 from taskplane.operations.projects.launch import ProjectFlags, ProjectLauncher, read_answers
 from taskplane.operations.projects.resume_policy import RunKind
-from taskplane.operations.recovery import answer_question, retry_task, skip_task, steer_workers
 from taskplane.operations.repair import repair_batch
 from taskplane.operations.runs import RunReader
 from taskplane.operations.start import start_batch
+from taskplane.operations.task_control import answer_question, retry_task, skip_task, steer_workers
 from taskplane.projects.folder import find_project
 from taskplane.settings.models.orchestrator import MAX_LANES
 from taskplane.settings.workspace.layout import Workspace

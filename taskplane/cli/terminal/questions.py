@@ -4,8 +4,8 @@ import time
 
 from taskplane.cli.context import operator, say
 from taskplane.cli.terminal.keyboard import Keyboard, in_foreground
-from taskplane.operations.recovery import send_answer
 from taskplane.operations.runs import RunReader
+from taskplane.operations.task_control import send_answer
 from taskplane.util.errors import UserError, describe
 from taskplane.util.text import listed, wrapped
 from taskplane.views.questions import (

@@ -1,7 +1,8 @@
-"""Every rule by which a cross-repository run differs from an ordinary batch.
+"""The rules by which a cross-repository run is scheduled, checked and recovered differently.
 
-The rest of the core and the engine ask `BatchState.crossrepo`, and never look at the spec themselves.
-An ordinary batch has a spec without children, for which each method gives the ordinary answer.
+The scheduler, the merge queue, recovery and the job builder ask `BatchState.crossrepo`. An ordinary batch has
+a spec without children, for which each method gives the ordinary answer. What only such a run does at all is
+in `core/decisions/coordinator.py` and `projects/crossrepo/`.
 """
 
 from collections.abc import Collection, Mapping

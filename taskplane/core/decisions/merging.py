@@ -35,7 +35,7 @@ def mark_landed(batch: BatchState, landed: e.StackLanded) -> Iterator[e.Event]:
             reason=gap or landed.reason,
         )
     # What has landed may have made the checks work.
-    for id, item in list(batch.frontier.started_unlanded.items()):
+    for id, item in list(batch.task_index.started_unlanded.items()):
         if item.stage == "held" and item.hold == "checks":
             yield e.MergeRequeued(task_id=id)
 

@@ -13,7 +13,13 @@ from taskplane.core.state.work_item import MergeItem, OperatorMergeState
 from taskplane.util.text import listed
 from taskplane_supervisor.autonomy import allows
 from taskplane_supervisor.playbooks import PLAYBOOKS
-from taskplane_supervisor.policy import Incident, Recommendation, costs_retry, operator_choices, recommend
+from taskplane_supervisor.policy import (
+    Incident,
+    Recommendation,
+    operator_choices,
+    recommend,
+    restart_is_free,
+)
 from taskplane_supervisor.remedies import Remedy
 from taskplane_supervisor.symptoms import Symptom
 
@@ -136,8 +142,9 @@ def _move_item(batch: BatchState, item: MergeItem, chosen: e.RemedyChosen) -> It
             if item.stage != "merging" or (item.merge.resolution and not keeps_resolution):
                 yield e.MergeRequeued(task_id=id)
         case "restart" | "start-over" | "wait":
-            has_failed = costs_retry(chosen.symptom) and chosen.symptom != "question"
-            yield e.TaskRequeued(task_id=id, reason=reason, cost="retry" if has_failed else "loss")
+            earlier_uses = sum(earlier.symptom == chosen.symptom for earlier in item.remedies[:-1])
+            is_free = restart_is_free(chosen.symptom, earlier_uses)
+            yield e.TaskRequeued(task_id=id, reason=reason, cost="loss" if is_free else "retry")
         case "skip":
             yield e.TaskSkipped(task_id=id, by=chosen.by, why=chosen.why)
         case "fail":

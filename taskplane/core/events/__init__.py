@@ -11,8 +11,8 @@ from pydantic import Field
 
 from taskplane.core.events.base import *
 from taskplane.core.events.decisions import *
+from taskplane.core.events.lane_reports import *
 from taskplane.core.events.outcomes import *
-from taskplane.core.events.reports import *
 from taskplane.core.events.requests import *
 from taskplane.core.events.workflow import *
 

@@ -10,8 +10,8 @@ from typing import assert_never
 
 from taskplane.core import events as e
 from taskplane.core.reducer.decisions import apply_decision
+from taskplane.core.reducer.lane_reports import apply_host_event, apply_report
 from taskplane.core.reducer.outcomes import apply_outcome
-from taskplane.core.reducer.reports import apply_host_event, apply_report
 from taskplane.core.reducer.requests import apply_request
 from taskplane.core.reducer.workflow import apply_workflow_event
 from taskplane.core.state.batch import BatchState

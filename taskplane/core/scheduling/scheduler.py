@@ -43,9 +43,9 @@ def _for_workers(batch: BatchState) -> list[TaskState]:
     free_lanes = batch.max_lanes - workers
     if free_lanes <= 0:
         return []
-    frontier, withheld = batch.frontier, batch.withheld
+    order, withheld = batch.task_index.start_order(batch.config), batch.withheld
     unblocked = sorted(
-        frontier.unblocked - withheld, key=lambda id: (not batch.tasks[id].work, frontier.ranks[id])
+        batch.task_index.unblocked - withheld, key=lambda id: (not batch.tasks[id].work, order.ranks[id])
     )
     # A failed or held task holds no file and no wave, so it never stops the others.
     active = [
@@ -54,7 +54,7 @@ def _for_workers(batch: BatchState) -> list[TaskState]:
     last_wave = batch.last_wave
     if batch.schedule == "waves":
         last_wave = min([last_wave, *(batch.tasks[id].wave for id in unblocked + active)])
-    claimed = {file for id in active for file in frontier.files[id]}
+    claimed = {file for id in active for file in order.files[id]}
     not_ready = {*batch.awaiting_folders, *batch.crossrepo.not_startable()}
     stalled_agents = {
         worker_key(state.task, batch.config) for state in _started(batch) if _lacks_worker(state)
@@ -62,7 +62,7 @@ def _for_workers(batch: BatchState) -> list[TaskState]:
 
     chosen: list[TaskState] = []
     for id in unblocked:
-        state, files = batch.tasks[id], frontier.files[id]
+        state, files = batch.tasks[id], order.files[id]
         if state.wave > last_wave:
             continue
         if (
@@ -122,7 +122,7 @@ def _may_call(batch: BatchState, role: JobRole, item: MergeItem) -> bool:
 
 
 def _started(batch: BatchState) -> list[TaskState]:
-    return [item for item in batch.frontier.started_unlanded.values() if isinstance(item, TaskState)]
+    return [item for item in batch.task_index.started_unlanded.values() if isinstance(item, TaskState)]
 
 
 def _lacks_worker(state: TaskState) -> bool:

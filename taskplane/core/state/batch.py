@@ -10,12 +10,12 @@ from taskplane.core.check_selection import Checks, check_digest, checks_for, cod
 from taskplane.core.crossrepo.policy import CrossRepoPolicy
 from taskplane.core.models.check_results import CheckResult, CheckResults
 from taskplane.core.ref_names import RefNames
-from taskplane.core.state.frontier import Frontier
 from taskplane.core.state.merge_queue import MergeQueue
 from taskplane.core.state.notifications import Notice, NotificationQueue
 from taskplane.core.state.project import ProjectState
 from taskplane.core.state.recovery import RecoveryState
 from taskplane.core.state.task import TaskState
+from taskplane.core.state.task_index import TaskIndex
 from taskplane.core.state.work_item import (
     SETTLED,
     CallState,
@@ -71,7 +71,7 @@ class BatchState:
         self.operator_merges: dict[str, OperatorMergeState] = {}
         self.awaiting_folders: list[str] = []  # Added tasks whose folders the orch branch does not have yet.
         self.worked_in: set[str] = set()  # The repositories whose code the tasks change.
-        self.frontier = Frontier()
+        self.task_index = TaskIndex()
 
         # Lanes and agents.
         self.lanes: dict[int, str] = {}  # The work item in each busy lane.
@@ -141,7 +141,7 @@ class BatchState:
         self.waves += waves
 
     def move(self, item: WorkItem, stage: TaskStage, reason: str = "", ended_at: int | None = None) -> None:
-        """Put the item at a stage, and update the merge queue and the frontier to match."""
+        """Put the item at a stage, and update the merge queue and the task index to match."""
         before = item.stage
         item.stage, item.reason, item.ended_at = stage, reason, ended_at
         item.needs_operator = stage in ("failed", "held")
@@ -149,7 +149,7 @@ class BatchState:
             item.merge.conflicts, item.merge.resolution, item.merge.merger_note = (), {}, ""
         if isinstance(item, TaskState):
             item.suite.is_open = False
-        self.frontier.follow(item, before)
+        self.task_index.follow(item, before)
         if stage == before:
             return
         self.wave_limits.pop(item.id, None)
@@ -164,7 +164,7 @@ class BatchState:
     def recompute(self) -> None:
         """Update what is derived from the tasks and the settings, after either has changed."""
         layout, checks_before = self.start.placement, self.checks
-        self.frontier.rebuild(self.tasks, self.config)
+        self.task_index.rebuild(self.tasks)
         self.worked_in = {repo for id in self.tasks for repo in self.code_repos(id)}
         if isinstance(self.start, e.BatchStarted) and not layout.is_workspace:
             self.worked_in.add(layout.repo)  # An autopilot run is checked before it has tasks.
@@ -254,7 +254,7 @@ class BatchState:
 
     def waiting_behind(self, *stages: TaskStage) -> dict[str, str]:
         """Map each pending task to the task at one of these stages that it waits for, however indirectly."""
-        started = self.frontier.started_unlanded
+        started = self.task_index.started_unlanded
         causes = {id: id for id, item in started.items() if item.stage in stages and id in self.tasks}
         if not causes:
             return {}

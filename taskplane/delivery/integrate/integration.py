@@ -28,7 +28,7 @@ from taskplane.delivery.integrate.repo_integration import RepoIntegration, RepoM
 from taskplane.delivery.waiting_work import find_waiting
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
-from taskplane.merge_queue.audit import BranchAudit
+from taskplane.merge_queue.branch_repair import BranchAudit
 from taskplane.merge_queue.operator_merges import check_lacks_rejected
 from taskplane.merge_queue.staging import locate_tasks_repo
 from taskplane.settings.models.config import Config

@@ -12,9 +12,9 @@ from taskplane.git.private_repo.inheritance import InheritedSettings
 from taskplane.git.private_repo.repository import PrivateRepository
 from taskplane.git.private_repo.settings import PrivateSettings
 from taskplane.git.repository import Repository, linked_folder
+from taskplane.git.setup_files import SuppliedFiles
 from taskplane.git.status import clear_index_flags, hide_conversions, unstaged_paths
 from taskplane.git.submodules import embed_git_folders, keep_nested_history
-from taskplane.git.supplied_files import SuppliedFiles
 from taskplane.git.worktree import Worktree, recorded_path
 from taskplane.util.roots import RepoRoot
 

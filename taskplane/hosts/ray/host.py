@@ -5,6 +5,7 @@ from contextlib import aclosing, closing, suppress
 from functools import partial
 
 import anyio
+import structlog
 from anyio import to_thread
 
 from taskplane.core.events import AttemptEnded, Event, NodeAwaited, RunnerReport
@@ -49,7 +50,10 @@ class ClusterHost:
                 while True:
                     await anyio.sleep(self._batch.config.orchestrator.monitoring.poll_interval)
                     if self._nodes.is_connected and not self._batch.idle:
-                        await self._cleanup.sweep()
+                        try:
+                            await self._cleanup.sweep()
+                        except Exception:  # The next sweep tries again.
+                            structlog.get_logger().exception("cannot clean up lanes on nodes")
 
     async def probe(self, lane: int) -> Liveness:
         """Return "unknown" for a remote lane, without connecting. `events` notices a dead runner."""

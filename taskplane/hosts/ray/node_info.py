@@ -15,7 +15,7 @@ import psutil
 
 from taskplane.agents.adapters.base import AgentChoice, Login
 from taskplane.agents.adapters.registry import check_installed
-from taskplane.agents.health import check_starts, find_login
+from taskplane.agents.login_check import check_starts, find_login
 from taskplane.hosts.required_programs import check_git, check_tmux
 from taskplane.util.errors import UserError
 from taskplane.util.files import check_disk_space, locked, replace_text

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from taskplane.tasks.ids import split_id
-from taskplane.tasks.parse.captions import CaptionedDocument
 from taskplane.tasks.parse.fields import Field
 from taskplane.tasks.parse.id_references import IdGroup, IdScanner, Reference, normalize_ids
+from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import (
     BULLET,
     Item,

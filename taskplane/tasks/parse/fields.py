@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from taskplane.tasks.parse.captions import CaptionedDocument
+from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import BULLET, Section, fix_spelling
 
 FieldName = Literal[

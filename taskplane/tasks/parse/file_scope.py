@@ -6,8 +6,8 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import takewhile
 from operator import attrgetter
 
-from taskplane.tasks.parse.captions import CaptionedDocument
 from taskplane.tasks.parse.fields import Field
+from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import Item, Matcher, Section, parse_items, strip_links, table_cells
 from taskplane.util.text import normalize_unicode
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from taskplane.tasks.authoring.github_issues import read_issues
 from taskplane.tasks.categories import CATEGORIES, CategoryName
 from taskplane.tasks.ids import ID, leading_id, split_id
-from taskplane.tasks.parse.captions import CaptionedDocument
 from taskplane.tasks.parse.category_detection import detect_category
 from taskplane.tasks.parse.dependencies import read_dependencies
 from taskplane.tasks.parse.fields import Field, FieldName, read_fields
 from taskplane.tasks.parse.file_scope import read_scope
 from taskplane.tasks.parse.id_references import Reference, normalize_ids
+from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import MarkdownDocument, strip_markup
 from taskplane.tasks.parse.repo_targets import RepoTargets, read_repo_targets
 from taskplane.tasks.parse.steps import read_steps, step_heading, stray_sections

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from taskplane.tasks.parse.captions import CaptionedDocument
+from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import Item, Section, line_matches, parse_items, strip_markup
 from taskplane.tasks.parse.repo_names import REPO_ID, RepoName, read_repo_name, repo_mentions, segment_markers
 from taskplane.tasks.parse.steps import split_steps_at

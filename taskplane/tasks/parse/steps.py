@@ -8,7 +8,7 @@ from itertools import count, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from taskplane.tasks.parse.captions import CaptionedDocument
+from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import BULLET, CHECKBOX, Fence, Section, one_line, strip_markup
 from taskplane.tasks.task import Step
 

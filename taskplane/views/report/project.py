@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from taskplane.util.text import counted, listed
-from taskplane.views.children import Assumption, ChildStatus
+from taskplane.views.crossrepo_status import Assumption, ChildStatus
 from taskplane.views.project_status import ContractChange, phase_name
 from taskplane.views.report.escaping import code, item, nested, text
 from taskplane.views.report.model import BatchReport

@@ -11,7 +11,7 @@ from agents.real_clis.setups import codex, gemini, opencode, pi
 from support.project import Project
 
 from taskplane.agents.adapters.base import AgentChoice
-from taskplane.agents.health import find_login
+from taskplane.agents.login_check import find_login
 
 pytestmark = pytest.mark.timeout(400)
 

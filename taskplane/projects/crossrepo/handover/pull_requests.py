@@ -17,7 +17,7 @@ from taskplane.delivery.pull_requests.publisher import (
 from taskplane.projects.crossrepo.handover.change_ownership import ChangeOwnership
 from taskplane.projects.steps import ProjectRun
 from taskplane.util.errors import UserError, describe
-from taskplane.views.children import assumptions
+from taskplane.views.crossrepo_status import assumptions
 from taskplane.views.report.escaping import code, text
 from taskplane.views.report.public import text_sanitizer
 

@@ -12,7 +12,7 @@ from taskplane.core.state.task import TaskState
 from taskplane.projects.steps import ProjectRun
 from taskplane.util.redaction import redacted
 from taskplane.util.text import counted
-from taskplane.views.children import ChildStatus, child_statuses
+from taskplane.views.crossrepo_status import ChildStatus, child_statuses
 from taskplane.views.report.escaping import code, table
 
 _COLUMNS = "Child", "Outcome", "Branch", "Lines changed", "Retries", "Acceptance test", "On its branch alone"

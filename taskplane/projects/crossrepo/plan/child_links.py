@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from taskplane.core.crossrepo.spec import ChildLink
-from taskplane.projects.crossrepo import labelled_lines
+from taskplane.projects.crossrepo import markdown_fields
 from taskplane.projects.folder import PLAN, SPEC
 from taskplane.projects.plans.plan_file import PlanFile
 from taskplane.projects.steps import ProjectRun
@@ -62,7 +62,7 @@ def child_links(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[
 def assumptions_in(run: ProjectRun, plan: PlanFile) -> tuple[str, ...]:
     """Return the assumptions in the spec and the plan that no event of this run has recorded."""
     texts = [run.project.spec] if run.project.settled_questions else [run.project.spec, plan.text]
-    sections = (labelled_lines.entries(MarkdownDocument(text), "Assumptions") for text in texts)
+    sections = (markdown_fields.entries(MarkdownDocument(text), "Assumptions") for text in texts)
     return tuple(entry for entries in sections for entry in entries)
 
 
@@ -71,11 +71,11 @@ def child_link(child: str, contract_tests: dict[str, str], objections: Sequence[
     return ChildLink(child=child, contract_tests=contract_tests, refusal=refusal if objections else "")
 
 
-def _child_forms(plan: PlanFile) -> dict[str, labelled_lines.LabelledLines]:
-    return dict(labelled_lines.child_forms(MarkdownDocument(plan.text), _LABELS))
+def _child_forms(plan: PlanFile) -> dict[str, markdown_fields.LabelledLines]:
+    return dict(markdown_fields.child_forms(MarkdownDocument(plan.text), _LABELS))
 
 
-def _read_link(child: str, form: labelled_lines.LabelledLines) -> ChildLink:
+def _read_link(child: str, form: markdown_fields.LabelledLines) -> ChildLink:
     tests = filter(None, map(_TEST.fullmatch, form.entries("Contract tests")))
-    files = {found[1]: labelled_lines.unquoted(found[2]) for found in tests}
+    files = {found[1]: markdown_fields.unquoted(found[2]) for found in tests}
     return child_link(child, files, form.entries("Refused"))

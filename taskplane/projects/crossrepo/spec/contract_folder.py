@@ -11,7 +11,7 @@ from taskplane.core.crossrepo.contract_checks import (
     is_fixture_name,
 )
 from taskplane.core.crossrepo.spec import CONTRACTS, Contract
-from taskplane.projects.crossrepo.labelled_lines import LabelledLines, part
+from taskplane.projects.crossrepo.markdown_fields import LabelledLines, part
 from taskplane.projects.folder import ProjectFolder
 from taskplane.tasks.parse.markdown import MarkdownDocument
 from taskplane.util.errors import UserError

@@ -15,7 +15,7 @@ from taskplane.core.crossrepo.spec import (
     CrossRepoSpec,
 )
 from taskplane.core.state.batch import BatchState
-from taskplane.projects.crossrepo import labelled_lines
+from taskplane.projects.crossrepo import markdown_fields
 from taskplane.projects.crossrepo.repositories import ProjectRepos
 from taskplane.projects.crossrepo.spec.contract_folder import is_as_written, read_contract, stray_files
 from taskplane.projects.crossrepo.spec.spec_check import (
@@ -57,7 +57,7 @@ class SpecFile:
         outline = CrossRepoSpec(
             children=_children(document, branches, errors),
             contracts=running.contracts if running else _contracts(document, folder, errors),
-            out_of_scope=labelled_lines.entries(document, "Out of scope", or_prose=True),
+            out_of_scope=markdown_fields.entries(document, "Out of scope", or_prose=True),
             completion=_completion(document, errors),
         )
         outline = with_branches(outline, repos, folder.slug)
@@ -65,7 +65,7 @@ class SpecFile:
 
 
 def has_children(spec: str) -> bool:
-    return bool(labelled_lines.part(MarkdownDocument(spec), labelled_lines.CHILDREN))
+    return bool(markdown_fields.part(MarkdownDocument(spec), markdown_fields.CHILDREN))
 
 
 def raise_spec_errors(folder: ProjectFolder, errors: tuple[str, ...]) -> None:
@@ -77,7 +77,7 @@ def raise_spec_errors(folder: ProjectFolder, errors: tuple[str, ...]) -> None:
 
 def _children(document: MarkdownDocument, branches: dict[str, str], errors: list[str]) -> tuple[Child, ...]:
     children = []
-    for name, form in labelled_lines.child_forms(document, _LABELS):
+    for name, form in markdown_fields.child_forms(document, _LABELS):
         child = Child(
             name=name,
             scope=" ".join(form.entries("Scope")),
@@ -95,7 +95,7 @@ def _children(document: MarkdownDocument, branches: dict[str, str], errors: list
 
 
 def _contracts(document: MarkdownDocument, folder: ProjectFolder, errors: list[str]) -> tuple[Contract, ...]:
-    written = (labelled_lines.first_name(entry) for entry in labelled_lines.entries(document, "Contracts"))
+    written = (markdown_fields.first_name(entry) for entry in markdown_fields.entries(document, "Contracts"))
     names = dict.fromkeys(text.removeprefix(f"{CONTRACTS}/").removesuffix(".md") for text in written)
     errors += (
         f'{CONTRACTS}/{file} belongs to no contract that is listed under "Contracts": begin its name with '
