@@ -18,7 +18,7 @@ def place(tmp_path, monkeypatch):
         checkout=(checkout := home / "app"),
         lane=(lane := checkout / ".worktrees/lane-1"),
         redirect=(whereabouts := CheckoutPathRewriter({checkout: lane})).redirect,
-        strays=whereabouts.checkout_writes,
+        checkout_writes=whereabouts.checkout_writes,
     )
 
 
@@ -45,4 +45,4 @@ def test_other_paths_stay(place, path):
     ],
 )
 def test_a_command_that_may_write_in_the_checkout_is_noticed(place, command, warns):
-    assert bool([*place.stray_branch_prefix(ToolCall("Bash", command=command), place.lane)]) == warns
+    assert bool([*place.checkout_writes(ToolCall("Bash", command=command), place.lane)]) == warns
