@@ -15,13 +15,14 @@ from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError
 from taskplane.util.processes import OWNER_VARIABLE, end_processes
+from taskplane.util.shutdown import raise_if_shutting_down
 from taskplane.worktrees.ports import reserve_ports
 from taskplane.worktrees.run_paths import RunPaths, create_clean_room_folder
 from taskplane.worktrees.shell import CommandRun, Variables, WorktreeShell, WorktreeShells
 
 
 class CleanRoom:
-    def __init__(self, paths: RunPaths, name: str, poll: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, paths: RunPaths, name: str, poll: Callable[[], None] = raise_if_shutting_down) -> None:
         """`poll` is called while a command runs, and may raise to end it."""
         self._paths, self._name, self._poll = paths, name, poll
         self._slot, self._ports = paths.slot(name), ExitStack()

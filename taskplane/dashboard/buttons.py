@@ -6,7 +6,7 @@ from typing import Literal
 from taskplane.core import events as e
 from taskplane.core.request_validation import check_changeable, check_request, tasks_to_revert
 from taskplane.core.state.batch import BatchState
-from taskplane.operations.caller import Caller, file_errors_as_user_errors
+from taskplane.operations.caller import Caller, all_errors_as_user_errors
 from taskplane.operations.control import pause_run, resume_run
 from taskplane.operations.orch_branch import reject_task
 from taskplane.operations.requests import Receipt
@@ -34,7 +34,7 @@ class ButtonPress(Model):
     def perform(self, root: WorkspaceRoot) -> list[str]:
         """Perform the button's operation. Returns the lines of its message, and then its warnings."""
         notices: list[str] = []
-        with file_errors_as_user_errors():
+        with all_errors_as_user_errors():
             receipt = self._request(Workspace(root), Caller(root, notices.append, "dashboard"))
         return [*receipt.message.splitlines(), *printable("\n".join(notices)).splitlines()]
 

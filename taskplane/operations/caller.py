@@ -1,5 +1,6 @@
 """Who asks for an operation, and how the operation reports back to them."""
 
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,3 +47,16 @@ def file_errors_as_user_errors() -> Iterator[None]:
         if not error.filename:
             raise
         raise UserError(f"{error.filename}: {error.strerror}", hint="mend that, then try again") from error
+
+
+@contextmanager
+def all_errors_as_user_errors() -> Iterator[None]:
+    """For a server, whose client would otherwise learn nothing about an unexpected error."""
+    try:
+        with file_errors_as_user_errors():
+            yield
+    except UserError:
+        raise
+    except Exception as error:
+        traceback.print_exc()
+        raise UserError(redacted(f"unexpected {type(error).__name__}: {error}")) from error

@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psutil
@@ -289,3 +290,27 @@ def test_a_thousand_tasks_and_a_long_transcript_fit_in_a_context(project, partne
     assert "orch-retry TP-1000" in status
     assert "TP-999 blocked" in partner.use("list_tasks", status="blocked", offset=990)
     assert "\n50000" in partner.use("read_lane_logs", lane=1, lines=500)
+
+
+def test_an_unexpected_error_is_named(project, partner):
+    project.task("TP-001")
+    project.commit()
+    assert "embedded null byte" in partner.use("orch_plan", refused=True, target="a\0b")
+
+
+@pytest.mark.real_exec
+def test_a_server_that_is_told_to_end_stops_its_check_and_cleans_up(project):
+    check = 'touch "$CONTROL/checking"; sleep 600'
+    project.configure(merge={"verify": [check]}, worktrees={"teardown": ['touch "$CONTROL/torn-down"']})
+    project.task("TP-001")
+    project.commit()
+
+    with connect(project) as partner, ThreadPoolExecutor() as pool:
+        call = pool.submit(partner.use, "check_overnight", reason="Bedtime.")
+        eventually((project.control / "checking").exists)
+        (server,) = (pid for pid, line in project.command_lines().items() if " mcp " in line)
+        psutil.Process(server).terminate()
+        assert call.exception()
+
+    assert (project.control / "torn-down").exists()
+    project.assert_tidy()

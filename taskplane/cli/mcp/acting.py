@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 
 import typer
 from mcp.server.mcpserver import Context
-from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field, StringConstraints
 
 from taskplane.cli.context import current_workspace
@@ -34,7 +33,7 @@ from taskplane.projects.folder import find_project
 from taskplane.settings.models.orchestrator import MAX_LANES
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.authoring.new_task import NewTaskOptions
-from taskplane.util.errors import Problem
+from taskplane.util.errors import Problem, UserError
 from taskplane.util.text import printable
 from taskplane_supervisor.autonomy import Autonomy
 
@@ -66,7 +65,7 @@ def new_from_issues(
     It runs none. An issue's text is a stranger's, so the operator should read the task before it runs.
     """
     if not (issues or labels):
-        raise ToolError("give `issues` or `labels`")
+        raise UserError("give `issues` or `labels`")
     call = _ToolCall(client, reason)
     creator = TaskCreator(call.workspace, call.caller, area or None, agent=None)
     return call.report(creator.import_issues(NewTaskOptions(""), issues, labels, call.caller.notify).json())
@@ -94,7 +93,7 @@ def orch_start(
     A task that has landed on a branch that waits for integration is left out, and built on where needed.
     """
     if not 0 <= lanes <= MAX_LANES:
-        raise ToolError(f"Invalid value for '--lanes': {lanes} is not in the range 1<=x<={MAX_LANES}.")
+        raise UserError(f"Invalid value for '--lanes': {lanes} is not in the range 1<=x<={MAX_LANES}.")
     call = _ToolCall(client, reason)
     overrides = Overrides(lanes=lanes or None, until=_parse_until(until), allow_red_base=allowRedBase or None)
     if receipt := start_batch(call.workspace, call.caller, target.split(), overrides):
@@ -105,7 +104,7 @@ def orch_start(
 def orch_add(client: Context, target: str, reason: Reason) -> str:
     """Add tasks to the latest batch, running or not yet integrated. `target` is as for orch_start."""
     if not target.split():
-        raise ToolError("give a `target`")
+        raise UserError("give a `target`")
     call = _ToolCall(client, reason)
     return call.overview(add_to_batch(call.workspace, call.caller, target.split()).run)
 
@@ -326,7 +325,7 @@ def _parse_until(text: str) -> int | None:
     try:
         return parse_moment(text) if text else None
     except typer.BadParameter as error:
-        raise ToolError(f"Invalid value for '--until': {error}") from None
+        raise UserError(f"Invalid value for '--until': {error}") from None
 
 
 GENTLE = (

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Annotated, Literal
 
-from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from taskplane.cli.context import current_workspace
@@ -22,7 +21,7 @@ from taskplane.operations.notepad import RunNotepad
 from taskplane.operations.runs import NoBatch, RunReader, current_run, find_run_with
 from taskplane.operations.start import preview_batch
 from taskplane.projects.folder import ProjectFolder
-from taskplane.util.errors import UserError, describe
+from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 from taskplane.views.narration import event_line
 from taskplane.views.report.build import batch_report
@@ -81,7 +80,7 @@ def read_task(taskId: str) -> str:
 def read_lane_logs(lane: int = 0, taskId: str = "", lines: Count = 100) -> str:
     """The end of a transcript. Give a task's or a consultation's ID, or a lane's number for its latest."""
     if bool(lane) == bool(taskId):
-        raise ToolError("give either `lane` or `taskId`")
+        raise UserError("give either `lane` or `taskId`")
     name = taskId or _latest_task(_current_status(), lane)
     run = find_run_with(current_workspace(), find_task, name)
     id = find_task(run.batch, name).id
@@ -145,13 +144,10 @@ def read_project(name: str, part: ProjectPart, offset: Annotated[int, Field(ge=0
 
     In a workspace, `summary` says what became of each child, and `contracts` gives every note and fixture.
     """
-    try:
-        folder = ProjectFolder.named(current_workspace(), name)
-        text = _plan_in_question(folder.slug) if part == "question" else redacted(_read_part(folder, part))
-    except UserError as error:
-        raise ToolError(clipped(describe(error))) from None
+    folder = ProjectFolder.named(current_workspace(), name)
+    text = _plan_in_question(folder.slug) if part == "question" else redacted(_read_part(folder, part))
     if not text:
-        raise ToolError(f"the project {folder.slug} has no {part}; see orch_status")
+        raise UserError(f"the project {folder.slug} has no {part}; see orch_status")
     end = offset + MAX_LENGTH - 100
     more = f"\n[{len(text):,} characters in all; go on at offset {end}]" if len(text) > end else ""
     return text[offset:end] + more
@@ -161,7 +157,7 @@ def _current_run() -> RunReader:
     try:
         return current_run(current_workspace())
     except NoBatch:
-        raise ToolError(f"{digest.NO_BATCH} Start one with `taskplane orch all`.") from None
+        raise UserError(f"{digest.NO_BATCH} Start one with `taskplane orch all`.") from None
 
 
 def _current_status() -> BatchStatus:
@@ -176,7 +172,7 @@ def _find_task_status(status: BatchStatus, name: str) -> TaskStatus:
     for task in status.all_items:
         if task.task_id.upper() == name.upper():
             return task
-    raise ToolError(f"batch {status.batch_id} has no task {name}; see list_tasks")
+    raise UserError(f"batch {status.batch_id} has no task {name}; see list_tasks")
 
 
 def _read_part(folder: ProjectFolder, part: ProjectPart) -> str:
@@ -202,7 +198,7 @@ def _latest_task(status: BatchStatus, lane: int) -> str:
     for event in reversed(_events()):
         if isinstance(event, e.TaskAssigned) and event.lane == lane:
             return event.task_id
-    raise ToolError(f"no task has run in lane {lane}")
+    raise UserError(f"no task has run in lane {lane}")
 
 
 TOOLS = (

@@ -26,17 +26,17 @@ def interrupted_once() -> Iterator[None]:
         ignore_signals()
         raise KeyboardInterrupt
 
-    with handling_signals(_catchable_signals(), interrupt):
+    with handling_signals(catchable_signals(), interrupt):
         yield
 
 
 def ignore_signals() -> None:
     """Ignore the signals until the end of the enclosing `interrupted_once`."""
-    for number in _catchable_signals():
+    for number in catchable_signals():
         signal.signal(number, lambda *_: None)  # The teardown commands would inherit SIG_IGN.
 
 
-def _catchable_signals() -> list[int]:
+def catchable_signals() -> list[int]:
     """Return the signals to handle. One that is ignored, as under nohup, stays ignored."""
     if threading.current_thread() is not threading.main_thread():
         return []  # Only the main thread gets signals, and may change their handlers.
