@@ -1,8 +1,6 @@
 """The adapter for Codex. It uses `codex app-server`, as `codex exec` can be neither steered nor metered."""
 
 import json
-import re
-import shlex
 import threading
 import tomllib
 from collections.abc import Mapping
@@ -10,15 +8,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, AliasPath, Field, JsonValue, ValidationError
+from pydantic import JsonValue, ValidationError
 
 from taskplane.agents import events
 from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, LoginKind, ToolServer, flags
-from taskplane.agents.adapters.provider_errors import classify_error
+from taskplane.agents.adapters.codex_messages import (
+    AccountReply,
+    CodexBody,
+    CodexError,
+    CodexItem,
+    CodexMessage,
+    CodexTokens,
+    CodexTokenUsage,
+    CodexTurn,
+    ConfigReply,
+)
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
-from taskplane.core.models.usage import CallErrorKind, Usage
-from taskplane.util.model import Model
+from taskplane.core.models.usage import CallErrorKind
 
 _KEY_VARIABLE = "CODEX_API_KEY"
 _CONFIG: dict[str, JsonValue] = {
@@ -28,174 +35,10 @@ _CONFIG: dict[str, JsonValue] = {
     "features.instant_interrupt": False,  # Steering would cut off a request, whose tokens go uncounted.
 }
 _IGNORED_NOTIFICATIONS = ["item/agentMessage/delta", "item/commandExecution/outputDelta", "turn/diff/updated"]
-_ERROR_KINDS: dict[str, CallErrorKind] = {
-    "contextWindowExceeded": "overflow",
-    "modelNotFound": "model",
-    "unauthorized": "login",
-    "apiKeySpendLimitExceeded": "login",
-    "projectSpendLimitExceeded": "login",
-    "organizationSpendLimitExceeded": "login",
-    "usageLimitExceeded": "rate_limit",
-    "rateLimitExceeded": "rate_limit",
-    "serverOverloaded": "rate_limit",
-    "flexUnavailable": "rate_limit",
-}
-_NO_KEY_OR_CREDIT = re.compile(r"Missing environment variable|Quota exceeded")  # These have no error code.
 _METHOD_NOT_FOUND = -32601
 _REFUSAL = {"code": _METHOD_NOT_FOUND, "message": "Nobody is there to answer. Decide for yourself."}
 _CLIENT = {"name": "taskplane", "version": "1"}
 _LOGIN_KINDS: dict[str, LoginKind] = {"apiKey": "api_key", "chatgpt": "subscription"}
-
-
-class _HttpError(Model):
-    http_status_code: int | None = None
-
-
-class _Error(Model):
-    message: str
-    additional_details: str | None = None
-    codex_error_info: str | dict[str, _HttpError] | JsonValue = Field(None, union_mode="left_to_right")
-
-    @property
-    def text(self) -> str:
-        return ": ".join(filter(None, [self.message, self.additional_details]))
-
-    @property
-    def status(self) -> int | None:
-        causes = self.codex_error_info.values() if isinstance(self.codex_error_info, dict) else ()
-        return next((cause.http_status_code for cause in causes if isinstance(cause, _HttpError)), None)
-
-    @property
-    def kind(self) -> CallErrorKind:
-        if _NO_KEY_OR_CREDIT.match(self.message):
-            return "login"
-        return _ERROR_KINDS.get(str(self.codex_error_info)) or classify_error(self.status, self.text)
-
-
-class _Change(Model):
-    path: str
-    move_path: str | None = Field(
-        None, validation_alias=AliasChoices(AliasPath("kind", "movePath"), AliasPath("kind", "move_path"))
-    )
-
-
-class _Item(Model):
-    type: str
-    client_id: str | None = None
-    text: str = ""
-    command: str = ""
-    changes: tuple[_Change, ...] = ()
-    tool: str = ""
-    server: str = ""
-    query: str = ""
-    path: str = ""
-    agent_thread_id: str = ""
-    model: str | None = None
-
-    @property
-    def tool_call(self) -> events.ToolCall | None:
-        match self.type:
-            case "commandExecution":
-                script = _unwrap_shell(self.command)
-                return events.ToolCall("shell", script, command=script)
-            case "fileChange":
-                paths = [path for file in self.changes for path in (file.path, file.move_path) if path]
-                return events.ToolCall("apply_patch", ", ".join(paths), writes=tuple(paths))
-            case "mcpToolCall" | "dynamicToolCall" | "collabAgentToolCall" | "webSearch" | "imageView":
-                return events.ToolCall(self.tool or self.type, self.server or self.query or self.path)
-        return None
-
-
-class _Tokens(Model):
-    total_tokens: int = 0
-    input_tokens: int = 0
-    cached_input_tokens: int = 0
-    cache_write_input_tokens: int = 0
-    output_tokens: int = 0
-
-    @property
-    def usage(self) -> Usage:
-        return Usage(
-            input_tokens=self.input_tokens,
-            cache_read_tokens=self.cached_input_tokens,
-            cache_write_tokens=self.cache_write_input_tokens,
-            output_tokens=self.output_tokens,
-        )
-
-
-class _TokenUsage(Model):
-    last: _Tokens
-    total: _Tokens
-    model_context_window: int | None = None
-
-
-class _Window(Model):
-    used_percent: float = 0
-    resets_at: int | None = None
-
-
-class _RateLimits(Model):
-    primary: _Window | None = None
-    secondary: _Window | None = None
-
-    @property
-    def reset_at(self) -> int | None:
-        windows = (self.primary, self.secondary)
-        exhausted = [window for window in windows if window and window.used_percent >= 100]
-        return max((window.resets_at * 1000 for window in exhausted if window.resets_at), default=None)
-
-
-class _Turn(Model):
-    id: str
-    status: str = ""
-    error: _Error | None = None
-
-
-class _Body(Model):
-    """The fields that we read from any response or notification."""
-
-    thread_id: str = ""
-    turn_id: str = ""
-    opened_thread: str = Field("", validation_alias=AliasPath("thread", "id"))
-    turn: _Turn | None = None
-    item: _Item | None = None
-    model: str = ""
-    to_model: str = ""
-    token_usage: _TokenUsage | None = None
-    rate_limits: _RateLimits | None = None
-    error: _Error | None = None
-    will_retry: bool = False
-    message: str = ""
-
-
-class _Message(Model):
-    id: int | str | None = None  # Each of our requests has its method as its ID.
-    method: str = ""
-    params: JsonValue = None
-    result: JsonValue = None
-    error: _Error | None = None
-
-
-class _Account(Model):
-    type: str
-
-
-class _AccountReply(Model):
-    account: _Account | None
-    requires_openai_auth: bool
-
-
-class _Provider(Model):
-    env_key: str | None = None
-
-
-class _Settings(Model):
-    model_provider: str | None = None
-    model_providers: dict[str, _Provider] = Field(default_factory=dict)
-
-
-class _ConfigReply(Model):
-    config: _Settings
 
 
 class Codex(Adapter):
@@ -209,7 +52,7 @@ class Codex(Adapter):
         self._thread_id = self._turn_id = ""
         self._models: dict[str, str] = {}  # By thread.
         self._turn_ids: set[str] = set()  # The turns of this call and of its sub-agents.
-        self._totals: dict[str, _Tokens] = {}  # By thread.
+        self._totals: dict[str, CodexTokens] = {}  # By thread.
         self._reset_at: int | None = None
         self._steering_lock = threading.Lock()
         self._unsent: dict[str, str] = {}
@@ -244,18 +87,18 @@ class Codex(Adapter):
     def find_login(self, probe: Probe) -> Login:
         """Ask the server for the login, because `codex login status` ignores a provider in the config."""
         with probe.connect(*self.arguments()) as self._pipes:
-            messages = self._pipes.read(_Message)
+            messages = self._pipes.read(CodexMessage)
 
             def call(method: str, **params: object) -> JsonValue:
                 self._request(method, **params)
                 return next((message.result for message in messages if message.id == method), None)
 
             call("initialize", clientInfo=_CLIENT)
-            access = _AccountReply.model_validate(call("account/read", refreshToken=False))
+            access = AccountReply.model_validate(call("account/read", refreshToken=False))
             if access.requires_openai_auth:
                 kind = _LOGIN_KINDS.get(access.account.type, "other") if access.account else "none"
                 return Login("api_key" if self._api_key else kind)
-            settings = _ConfigReply.model_validate(call("config/read")).config
+            settings = ConfigReply.model_validate(call("config/read")).config
         provider = settings.model_providers.get(settings.model_provider or "")
         if not (provider and provider.env_key):
             return Login("unknown", "its config names another provider")
@@ -267,7 +110,7 @@ class Codex(Adapter):
         self._pipes = pipes
         capabilities = {"optOutNotificationMethods": _IGNORED_NOTIFICATIONS}
         self._request("initialize", clientInfo=_CLIENT, capabilities=capabilities)
-        for message in pipes.read(_Message):
+        for message in pipes.read(CodexMessage):
             with suppress(ValidationError):  # An unknown kind of message may reuse a field's name.
                 self._handle(message)
         self._fail("Codex ended before it had finished")
@@ -291,20 +134,20 @@ class Codex(Adapter):
     def _request(self, method: str, **params: object) -> None:
         self._pipes.send({"id": method, "method": method, "params": params})
 
-    def _handle(self, message: _Message) -> None:
+    def _handle(self, message: CodexMessage) -> None:
         if message.method and message.id is not None:  # A question or a request for approval.
             self.show(f"Refused Codex's {message.method}: nobody is there to answer it.")
             self._pipes.send({"id": message.id, "error": _REFUSAL})
         elif message.method:
-            self._on_notification(message.method, _Body.model_validate(message.params))
+            self._on_notification(message.method, CodexBody.model_validate(message.params))
         elif not message.error:
-            self._on_response(message.id, _Body.model_validate(message.result))
+            self._on_response(message.id, CodexBody.model_validate(message.result))
         elif message.id == "account/login/start":
             self._fail(message.error.text, "login")
         elif not str(message.id).startswith("turn/steer"):  # A late steering message is no failure.
             self._fail(message.error.text, message.error.kind)
 
-    def _on_response(self, method: int | str | None, result: _Body) -> None:
+    def _on_response(self, method: int | str | None, result: CodexBody) -> None:
         if method == "initialize":
             self._pipes.send({"method": "initialized"})
         match method:
@@ -348,7 +191,7 @@ class Codex(Adapter):
         profile: JsonValue = {"filesystem": {":root": "read", str(hidden): "deny"}}
         return {"default_permissions": "taskplane-judge", "permissions.taskplane-judge": profile}
 
-    def _on_notification(self, method: str, body: _Body) -> None:
+    def _on_notification(self, method: str, body: CodexBody) -> None:
         is_main = body.thread_id == self._thread_id  # Other threads belong to sub-agents.
         match method:
             case "turn/started" if body.turn:
@@ -375,7 +218,7 @@ class Codex(Adapter):
             case "turn/completed" if body.turn and is_main:
                 self._on_turn_completed(body.turn)
 
-    def _on_item_completed(self, item: _Item) -> None:
+    def _on_item_completed(self, item: CodexItem) -> None:
         if item.type == "agentMessage" and item.text:
             self.show(item.text)
             self.emit(events.AgentAnswer(item.text))
@@ -384,7 +227,7 @@ class Codex(Adapter):
         elif item.type == "contextCompaction":
             self.show("Codex compacted its context.")
 
-    def _count(self, body: _Body, tokens: _TokenUsage) -> None:
+    def _count(self, body: CodexBody, tokens: CodexTokenUsage) -> None:
         """Emit a request's usage. Skip the figures that Codex repeats after an error and on resuming."""
         repeated = self._totals.get(body.thread_id) == tokens.total
         self._totals[body.thread_id] = tokens.total
@@ -395,7 +238,7 @@ class Codex(Adapter):
         if body.thread_id == self._thread_id:
             self.emit(events.ContextUsage(tokens.last.total_tokens, tokens.model_context_window))
 
-    def _on_retry(self, error: _Error) -> None:
+    def _on_retry(self, error: CodexError) -> None:
         # A proxy may refuse a WebSocket with any status. Codex then falls back to HTTP.
         is_refused_websocket = "url: ws" in error.text and error.status not in (401, 429)
         is_offline = "waiting for network" in error.message  # Codex would wait forever.
@@ -404,7 +247,7 @@ class Codex(Adapter):
         else:
             self.show(error.text)
 
-    def _on_turn_completed(self, turn: _Turn) -> None:
+    def _on_turn_completed(self, turn: CodexTurn) -> None:
         if turn.error:
             self._fail(turn.error.text, turn.error.kind, self._reset_at)
         elif turn.status != "completed":
@@ -430,15 +273,6 @@ def _mcp_config(server: ToolServer) -> dict[str, JsonValue]:
         "tool_timeout_sec": server.timeout_seconds,
     }
     return {f"mcp_servers.{server.name}.{key}": value for key, value in settings.items()}
-
-
-def _unwrap_shell(command: str) -> str:
-    """Return the command that the model wrote, without the `bash -c` that Codex puts around it."""
-    with suppress(ValueError):
-        match shlex.split(command):
-            case [_, "-c" | "-lc", script]:
-                return script
-    return command
 
 
 def _is_trusted(folder: Path, environment: Mapping[str, str]) -> bool:

@@ -57,12 +57,7 @@ def orch_integrate(
     if per_task:
         targets, report = [branch or "", *(ids or ())], say_aside if as_json else say
         proposed = integrate.propose_tasks(workspace, caller, targets, report, allow_red_base=allow_red_base)
-        if as_json:
-            say_json(proposed.json())
-        else:
-            _show_missing(proposed.integration.batch, proposed.missing)
-        if any(outcome.error for outcome in proposed.outcomes):
-            raise typer.Exit(1)
+        _show_proposed(proposed, as_json)
         return
     if pr:
         delivered = integrate.propose_branch(workspace, caller, branch, allow_red_base=allow_red_base)
@@ -73,6 +68,23 @@ def orch_integrate(
         delivered = integrate.integrate_branch(
             workspace, caller, branch, mode, force=force, allow_red_base=allow_red_base
         )
+    _show_delivered(delivered, as_json)
+    if not (pr or as_json):
+        for other in find_waiting(workspace):
+            say(f"You still lack the work of {other.branch}: run {other.next_step}.")
+
+
+def _show_proposed(proposed: integrate.ProposedTasks, as_json: bool) -> None:
+    """Show the result, and exit with 1 if a task's pull request has failed."""
+    if as_json:
+        say_json(proposed.json())
+    else:
+        _show_missing(proposed.integration.batch, proposed.missing)
+    if any(outcome.error for outcome in proposed.outcomes):
+        raise typer.Exit(1)
+
+
+def _show_delivered(delivered: integrate.DeliveredBranch, as_json: bool) -> None:
     if as_json:
         say_json(delivered.json())
         return
@@ -82,9 +94,6 @@ def orch_integrate(
         validated = "validated" if result.validated else "not validated"
         say(f"The work is {validated}: the project is {result.words}.")
     _show_missing(batch, delivered.integration.task_ids(landed=False))
-    if not pr:
-        for other in find_waiting(workspace):
-            say(f"You still lack the work of {other.branch}: run {other.next_step}.")
 
 
 def _show_missing(batch: BatchState | None, missing: list[str]) -> None:
