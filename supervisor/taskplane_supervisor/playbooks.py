@@ -39,7 +39,7 @@ class Playbook:
 PLAYBOOKS: dict[Symptom, Playbook] = {
     # A worker's attempt fails.
     "crashed": Playbook(
-        "the attempt crashed; its work is saved, and STATUS.md says where to go on",
+        "the attempt crashed; its work is saved, and STATUS.md says where to continue",
         remedy="restart",
         tier="safe",
         merger_symptom="merger_crashed",
@@ -62,7 +62,7 @@ PLAYBOOKS: dict[Symptom, Playbook] = {
         warns_worker=True,
     ),
     "red_merge": Playbook(
-        "the work fails a check on the merged tree, which its worker can mend", remedy="restart", tier="safe"
+        "the work fails a check on the merged tree, which its worker can fix", remedy="restart", tier="safe"
     ),
     "no_progress": Playbook(
         "several calls got nowhere, so one more of the same would not either",
@@ -200,7 +200,7 @@ PLAYBOOKS: dict[Symptom, Playbook] = {
         hold="review",
     ),
     "test_failed": Playbook(
-        "a child has not passed its acceptance test, whose findings a new worker can mend",
+        "a child has not passed its acceptance test, whose findings a new worker can fix",
         remedy="restart",
         tier="safe",
     ),

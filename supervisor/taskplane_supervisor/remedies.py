@@ -27,7 +27,7 @@ class RemedyText:
 
 REMEDY_TEXTS: dict[Remedy, RemedyText] = {
     "restart": RemedyText(
-        "a worker goes on from the saved work", "it may meet the same fault, and costs a call"
+        "a worker continues from the saved work", "it may meet the same fault, and costs a call"
     ),
     "guide": RemedyText(
         "the supervisor agent works out an approach for a last worker", "it costs two calls, and may be wrong"

@@ -85,4 +85,4 @@ def _needed_files(agent: AgentChoice) -> list[str]:
 
 
 def _broken_agent(agent: AgentChoice, problem: str) -> UserError:
-    return UserError(f"agent {agent.name} {problem}", hint="mend or reinstall it, or choose another")
+    return UserError(f"agent {agent.name} {problem}", hint="fix or reinstall it, or choose another")

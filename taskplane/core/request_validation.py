@@ -36,7 +36,7 @@ def check_old_batch(batch: BatchState, request: e.Event, latest_id: str) -> None
     if not isinstance(request, e.BatchIntegrated | e.TaskRejected):
         targets = request.task_id if isinstance(request, e.TaskEvent) else "all"
         raise UserError(
-            f"batch {batch.id} cannot go on, as batch {latest_id} has started since",
+            f"batch {batch.id} cannot continue, as batch {latest_id} has started since",
             hint=f"run what is left with `taskplane orch-add {targets}`, or `taskplane orch {targets}`",
         )
 
@@ -50,7 +50,7 @@ def check_request(batch: BatchState, event: e.Event) -> None:
         case e.BatchResumed(force=False) if batch.abort or batch.phase == "stopped":
             raise UserError(
                 f"batch {batch.id} was stopped",
-                hint="go on from the saved work with `taskplane orch-resume --force`",
+                hint="continue from the saved work with `taskplane orch-resume --force`",
             )
         case e.TaskRetried():
             _check_retry(batch, find_task(batch, event.task_id), fresh=event.fresh)

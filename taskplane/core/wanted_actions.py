@@ -50,7 +50,7 @@ def _grace(batch: BatchState, item: WorkItem) -> float | None:
 
 
 def _needs_saving(batch: BatchState, item: MergeItem) -> bool:
-    """Whether the work must go on a branch. Work that is about to land needs none."""
+    """Whether the work must be saved on a branch. Work that is about to land needs none."""
     if not item.unsaved or batch.queue.is_landing(item.id):
         return False
     if isinstance(item, OperatorMergeState):

@@ -31,7 +31,7 @@ class ToolError(UserError):
     def __init__(self, tool: str, reason: str, output: str = "", *, hint: str | None = None) -> None:
         super().__init__(
             redacted(with_details(f"{tool} {reason}", output.strip().splitlines()[-_OUTPUT_LINES:])),
-            hint=hint or f"mend {tool} or its config, or pass another --strategy",
+            hint=hint or f"fix {tool} or its config, or pass another --strategy",
         )
 
 

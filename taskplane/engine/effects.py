@@ -1,6 +1,6 @@
 """Performing the core's actions. Each ends in an event that says how it went, even if it raises.
 
-Blocking work runs in threads, while the event loop goes on changing the batch. So a thread gets only the
+Blocking work runs in threads, while the event loop keeps changing the batch. So a thread gets only the
 action's own inputs or a snapshot, and this class keeps no reference to the live state.
 """
 

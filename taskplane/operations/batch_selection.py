@@ -209,5 +209,5 @@ class _BaseBuilder:
         return UserError(
             f"the batch needs {branch}{in_repo(self.repo)}, which conflicts with {culprit} in "
             f"{listed(files)}; nothing was started",
-            hint=f"merge and mend it by hand:\n{commands}",
+            hint=f"merge and fix it by hand:\n{commands}",
         )

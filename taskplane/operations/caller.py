@@ -46,7 +46,7 @@ def file_errors_as_user_errors() -> Iterator[None]:
     except OSError as error:
         if not error.filename:
             raise
-        raise UserError(f"{error.filename}: {error.strerror}", hint="mend that, then try again") from error
+        raise UserError(f"{error.filename}: {error.strerror}", hint="fix that, then try again") from error
 
 
 @contextmanager

@@ -20,7 +20,7 @@ _DISK_FULL = "the agents are being stopped, but their work cannot be saved on a 
 
 def pause_run(workspace: Workspace, caller: Caller) -> Receipt:
     request(run := current_run(workspace), caller, e.BatchPaused())
-    return Receipt(run, "Pausing once the running calls end.", "`taskplane orch-resume` goes on.")
+    return Receipt(run, "Pausing once the running calls end.", "`taskplane orch-resume` continues.")
 
 
 def resume_run(
@@ -42,7 +42,7 @@ def resume_run(
         resumed = e.BatchResumed(force=force, until=until, allow_red_base=allow_red_base)
         repair_and_request(run, caller, *_sync_with_fixed_base(run, caller), resumed)
     return Receipt(
-        run, why_no_work_starts(run.fresh_batch()) or f"Batch {run.id} goes on.", DETACHED_HINT, mark
+        run, why_no_work_starts(run.fresh_batch()) or f"Batch {run.id} continues.", DETACHED_HINT, mark
     )
 
 

@@ -140,7 +140,7 @@ def _notes(workspace: Workspace) -> list[str]:
     for work in find_waiting(workspace):
         if work.folders and not work.branch.endswith(tuple(known)):
             names = listed(list(map(posixpath.basename, work.folders)), most=50)
-            advice = f"run {work.next_step}, or go on with `taskplane orch all`"
+            advice = f"run {work.next_step}, or continue with `taskplane orch all`"
             notes.append(f"{work.branch} has {names}; {advice}.")
     try:
         refuse_typescript_batch(workspace)
@@ -206,7 +206,7 @@ def _git_mismatches(paths: RunPaths, batch: BatchState) -> Iterator[Mismatch]:
         for repo, tip in moved.tips.items():
             if tip != batch.tips[repo]:
                 problem = f"{branch}{in_repo(repo)} is not where the journal has it"
-                yield Mismatch(problem, "the batch goes on from where it is")
+                yield Mismatch(problem, "the batch continues from where it is")
         for id in moved.landed:
             yield Mismatch(f"{id} is on {branch}, which the journal does not know", "it counts as landed")
         for id, repo in moved.unlanded.items():
@@ -226,7 +226,7 @@ def _is_merged_by_hand(paths: RunPaths, batch: BatchState, repo: str) -> bool:
 
 
 def _dead_engine_mismatches(paths: RunPaths, batch: BatchState) -> Iterator[Mismatch]:
-    yield Mismatch(f"the engine of batch {batch.id} is dead", "a new one adopts the lanes and goes on")
+    yield Mismatch(f"the engine of batch {batch.id} is dead", "a new one adopts the lanes and continues")
     host = create_host(batch, paths, lambda _: None)
     for lane, id in batch.lanes.items():
         if anyio.run(host.probe, lane) == "dead":

@@ -35,7 +35,7 @@ def refuse_typescript_batch(workspace: Workspace) -> None:
     branches = sorted({name for names in everywhere for name in names if state.batch_id in name})
     choices = "`taskplane orch all --base HEAD` starts without its work"
     if state.orch_branch in branches:
-        choices = f"`taskplane orch all --base {state.orch_branch}` goes on from what it merged; {choices}"
+        choices = f"`taskplane orch all --base {state.orch_branch}` continues from what it merged; {choices}"
     raise UserError(
         f"{workspace.state_file} holds the TypeScript Taskplane's unfinished batch {state.batch_id}\n"
         f"its branches: {listed(branches, most=50) or 'none'}",

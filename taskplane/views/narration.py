@@ -207,7 +207,7 @@ def _describe(event: e.Event) -> str | _Minor:
         case e.DeadlineReached():
             return f"It is past {format_timestamp(event.until)}, so nothing new starts"
         case e.BatchRested():
-            return _Minor(f"The batch rests: {event.phase}")
+            return _Minor(f"The batch is idle: {event.phase}")
         case e.BranchesMoved() | e.FoldersAdded() | e.StackLanded():
             return _Minor()
 

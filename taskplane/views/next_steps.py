@@ -60,10 +60,10 @@ def operator_needs(status: BatchStatus) -> list[NextStep]:
         return []
     found = []
     if engine_died(status):
-        how = "`taskplane orch-resume` adopts the lanes and goes on"
+        how = "`taskplane orch-resume` adopts the lanes and continues"
         found.append(NextStep(what="The engine has died", how=how, kind="engine"))
     elif status.awaits_head:
-        how = "bring the head back, and the batch goes on by itself"
+        how = "bring the head back, and the batch continues by itself"
         found.append(NextStep(what=f"{_AWAITS_HEAD} at {status.cluster}", how=how, kind="head"))
     for question in status.questions:
         answer = f"taskplane orch-answer {question.id}"
@@ -167,15 +167,15 @@ def _idle_needs(status: BatchStatus) -> list[NextStep]:
     if project and project.stop:
         what, how = f"The project has stopped with {project.stop}", _stopped_project_hint(project)
     elif project and status.phase == "stopped":
-        what, how = "The project is cancelled", f"`{project.command}` goes on from where it was"
+        what, how = "The project is cancelled", f"`{project.command}` continues from where it was"
     elif status.phase == "stopped" and any(item.status not in SETTLED for item in status.all_items):
-        what, how = "The batch is stopped", "`taskplane orch-resume --force` goes on from the saved work"
+        what, how = "The batch is stopped", "`taskplane orch-resume --force` continues from the saved work"
     elif status.over_budget and status.phase == "paused":
         what = "The batch is paused"
         how = "the budget is spent; raise it with `taskplane config batchUsd N`, then `taskplane orch-resume`"
     elif status.pause_requested:
         what = ": ".join(["The batch is paused", *status.errors[:1]])
-        how = "`taskplane orch-resume` goes on"
+        how = "`taskplane orch-resume` continues"
     else:
         return []
     return [NextStep(what=what, how=how, kind="standstill")]
@@ -197,7 +197,7 @@ def _task_hint(task: TaskStatus, status: BatchStatus) -> str | None:
         case "review" | "question" | "approval":
             return None  # The task's question already lists the choices.
         case "error":
-            return f"mend the cause; `taskplane orch-retry {id}` then tries only its merge again"
+            return f"fix the cause; `taskplane orch-retry {id}` then tries only its merge again"
     return f"`taskplane logs {id}`, then `taskplane orch-retry {id}` or `taskplane orch-skip {id}`"
 
 
@@ -207,7 +207,7 @@ def operator_merge_hint(merge: TaskStatus, status: BatchStatus) -> str:
         return str(_task_hint(merge, status))
     give_up = f"give it up with `taskplane orch-skip {id}`"
     if merge.partial_progress_branch:
-        return f"mend the merge by hand, or {give_up}. By hand:\n{_merge_commands(merge, status)}"
+        return f"fix the merge by hand, or {give_up}. By hand:\n{_merge_commands(merge, status)}"
     is_conflict = merge.hold_cause == "conflict"
     blockers = "the later tasks that changed those files" if is_conflict else "what still needs that work"
     return f"reject {blockers} and run `taskplane orch-retry {id}`, or {give_up}"
@@ -232,16 +232,16 @@ def _stopped_project_hint(project: ProjectStatus) -> str:
         case "NO_ANSWER":
             return f"`taskplane logs {project.stopped_by[0]}` shows why; {again} asks again"
         case "NOT_DELIVERED":
-            return f"mend the cause, and {again} tries the hand-over again"
+            return f"fix the cause, and {again} tries the hand-over again"
         case _ if failed := [child.name for child in project.children if child.outcome == "failed"]:
             guided = f"`{project.command} --guidance {shlex.quote(f'{failed[0]}=WHAT TO DO')}`"
-            return f"{again} retries what has failed, and goes on; {guided} also tells its worker how"
+            return f"{again} retries what has failed, and continues; {guided} also tells its worker how"
         case _ if project.stopped_by:
-            return f"{again} retries what has failed, and goes on"
+            return f"{again} retries what has failed, and continues"
         case "PHASE1_AMBIGUOUS" if project.has_children:
             return (
-                f"mend your answers, and run `{project.command} --answers FILE`; "
-                f"or mend spec-draft.md, rename it to spec.md, and run {again}"
+                f"fix your answers, and run `{project.command} --answers FILE`; "
+                f"or fix spec-draft.md, rename it to spec.md, and run {again}"
             )
         case "PHASE1_AMBIGUOUS":
             return (
@@ -252,7 +252,7 @@ def _stopped_project_hint(project: ProjectStatus) -> str:
             accept = f"`taskplane autopilot {slug} --accept-plan`"
             return f"{accept} runs the plan as it is; or edit spec.md, and {again} plans anew"
         case "PLAN_NOT_APPROVED" if project.mode == "review":
-            return f"mend the plan, then {again}"
+            return f"fix the plan, then {again}"
         case "PHASE2_NO_CONSENSUS" | "PLAN_NOT_APPROVED":
             return f"edit spec.md, and {again} plans anew"
-    return f"{again} checks the branch afresh and goes on fixing; you may commit to it first"
+    return f"{again} checks the branch afresh and continues fixing; you may commit to it first"

@@ -172,7 +172,7 @@ def test_until_lets_running_tasks_land_ends_the_waits_and_pauses(project):
     project.release("TP-1")
     output = project.run("orch-wait", code=3)
 
-    assert "(--until), so nothing new starts" in output and "`taskplane orch-resume` goes on" in output
+    assert "(--until), so nothing new starts" in output and "`taskplane orch-resume` continues" in output
     assert "stopped waiting for stream at" in project.about("TP-2")["exitReason"]
     assert project.statuses() == {"TP-1": "succeeded", **dict.fromkeys(["TP-2", "TP-3", "TP-4"], "pending")}
     assert sorted(project.calls()) == ["TP-1", "TP-2", "TP-3"]

@@ -49,7 +49,7 @@ def test_a_terminal_is_asked_before_earlier_work_is_taken_up_unless_a_flag_says_
     assert not project.asked()
 
     pane = Pane(project, *command, height=60)
-    pane.shows(f"Go on with {SLUG}")
+    pane.shows(f"Continue {SLUG}")
     pane.keys("n", "Enter")
     pane.shows("exit 3")
     assert project.asked("intake") == ["analyst"]

@@ -114,7 +114,7 @@ def test_a_failed_push_is_no_success_and_is_tried_again_before_anything_is_tidie
     assert status.project.phases[-1].state == "passed" and status.project.stop
     assert "https://example.com/pull/1" in said(status) and "the remote refused" in said(status)
     assert next_steps(status) == [
-        "mend the cause, and `taskplane autopilot eta` tries the hand-over again",
+        "fix the cause, and `taskplane autopilot eta` tries the hand-over again",
         f"read {FILES[0]} and review the draft pull requests",
     ]
 

@@ -35,7 +35,7 @@ def orch(
     allow_red_base: options.AllowRedBase = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run tasks as a batch, and follow it until it rests.
+    """Run tasks and show progress until they finish or pause.
 
     The work lands on a new orch/ branch, and your checkout stays as it is. Ctrl-C stops only the following.
     """
@@ -68,14 +68,14 @@ def orch_pause(as_json: AsJson = False) -> None:
 
 def orch_resume(
     force: Annotated[
-        bool, flag("--force", "Go on also after an abort, or a failure that stopped it.")
+        bool, flag("--force", "Also resume after an abort, or a failure that stopped it.")
     ] = False,
     until: options.Until = None,
     allow_red_base: options.AllowRedBase = False,
     detach: options.Detach = False,
     as_json: AsJson = False,
 ) -> None:
-    """Go on with a batch that was paused or stopped, or whose engine died.
+    """Resume a batch that was paused or stopped, or whose engine died.
 
     It takes up the config as it is now, and follows the batch as `orch` does.
     """

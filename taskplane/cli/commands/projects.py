@@ -29,10 +29,10 @@ def _reject_nan(value: float | None) -> float | None:
 
 
 _SKIP_PANEL = "Skipping a phase"  # In the main panel, these long flags would squeeze every help text.
-_IDEA_HELP = "What should be built; or the name of a project, to go on with it."
+_IDEA_HELP = "What should be built; or the name of a project, to continue it."
 Name = Annotated[str | None, Option(metavar="SLUG", help="The project's folder, if not from the idea.")]
 Resume = Annotated[
-    Literal["auto", "fresh"], Option(help="`auto` goes on from what the project has; `fresh` starts over.")
+    Literal["auto", "fresh"], Option(help="`auto` continues from what the project has; `fresh` starts over.")
 ]
 Threshold = Annotated[
     float | None,
@@ -158,7 +158,7 @@ def autopilot(
     ] = None,
     resume: Resume = "auto",
     accept_plan: Annotated[bool, flag("--accept-plan", "Run a plan that is not agreed on.")] = False,
-    no_prompt: Annotated[bool, flag("--no-prompt", "Go on from earlier work unasked.")] = False,
+    no_prompt: Annotated[bool, flag("--no-prompt", "Continue from earlier work without asking.")] = False,
     cancel: Cancel = False,
     name: Name = None,
     area: ProjectArea = None,

@@ -62,7 +62,7 @@ def orch_autonomy(
 
 
 def orch_repair(dry_run: DryRun = False, as_json: AsJson = False) -> None:
-    """Check the batch against git and tmux, and mend what does not match."""
+    """Check the batch against git and tmux, and fix what does not match."""
     report = repair_batch(current_workspace(), operator(), dry_run=dry_run)
     lines = list(map(str, report.mismatches)) or ["Nothing needs mending."]
     lines += report.notes

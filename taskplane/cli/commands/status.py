@@ -18,7 +18,9 @@ Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing until ther
 
 
 def orch_status(
-    watch: Annotated[bool, Option("--watch", "-w", help="Keep showing it until it rests.")] = False,
+    watch: Annotated[
+        bool, Option("--watch", "-w", help="Keep showing it until it finishes or pauses.")
+    ] = False,
     line: Annotated[bool, flag("--line", "Print one short line, for a status bar.")] = False,
     as_json: AsJson = False,
 ) -> None:

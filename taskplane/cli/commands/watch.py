@@ -113,7 +113,9 @@ def dashboard(
 
     server = Server(current_workspace(), port)
     say(server.url)
-    say_aside("Whoever has this link can steer the batch. Ctrl-C ends the dashboard, and the batch goes on.")
+    say_aside(
+        "Whoever has this link can steer the batch. Ctrl-C ends the dashboard, and the batch keeps running."
+    )
     if not no_open:
         server.open_browser()
     server.serve()

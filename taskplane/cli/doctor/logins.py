@@ -86,7 +86,7 @@ def agent_checks(batch: TargetBatch, shell: WorktreeShell) -> Iterator[Check]:
     yield from _recovery_role_checks(selector)
     has_subscription = any(login.kind == "subscription" for login in logins.values())
     if has_subscription and not batch.config.orchestrator.rate_limit.fallback_agent:
-        finding = "at a subscription's limit, work waits for the reset and then goes on by itself"
+        finding = "at a subscription's limit, work waits for the reset and then continues by itself"
         yield Check("usage limit", "ok", finding, f"{config_hint('fallbackAgent', 'NAME')} for a stand-in")
 
 

@@ -59,7 +59,7 @@ def conclude(checks: Sequence[Check]) -> tuple[UnattendedVerdict, str]:
         return listed(list(dict.fromkeys(check.name for check in checks if check.status == status)), most=20)
 
     if failed := names("failed"):
-        return "no", f"No, this will not run unattended. Mend first: {failed}."
+        return "no", f"No, this will not run unattended. Fix first: {failed}."
     doubts = {"Look at": names("warning"), "Not known": names("unknown")}
     if details := " ".join(f"{label}: {subjects}." for label, subjects in doubts.items() if subjects):
         return "probably", f"Probably, but it may stop and wait for you. {details}"

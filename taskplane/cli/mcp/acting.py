@@ -119,7 +119,7 @@ def start_planning(
 ) -> str:
     """Turn an idea into a spec, a plan and task folders, in the background. It runs no task.
 
-    A project's name as the `idea` goes on with it. `auto` interviews the operator if the idea is broad.
+    A project's name as the `idea` continues it. `auto` interviews the operator if the idea is broad.
     `interactive` asks the operator about the draft and the final plan. In a workspace there is an interview
     unless `answers` are given, and if it chooses `draft-pr`, running the plan will push.
     """
@@ -141,7 +141,7 @@ def start_autopilot(
 ) -> str:
     """Take an idea through planning, execution, QA and validation to a branch, in the background.
 
-    A project's name as the `idea` goes on with it, or runs its plan. Only when the operator asks for it.
+    A project's name as the `idea` continues it, or runs its plan. Only when the operator asks for it.
     In a workspace it interviews first, unless `answers` are given, and then asks nothing. With the completion
     `draft-pr` it PUSHES each child's branch and opens draft pull requests; with `staged` it pushes nothing.
     Each `guidance` is TEXT for all that has failed, or CHILD=TEXT for one child, and resumes the project.
@@ -168,7 +168,7 @@ def orch_resume(
     until: UntilTime = "",
     allowRedBase: RedBaseAllowed = False,
 ) -> str:
-    """Go on, in the background, after a pause or the engine's death; with `force`, after an abort too."""
+    """Resume, in the background, after a pause or the engine's death; with `force`, after an abort too."""
     call = _ToolCall(client, reason)
     receipt = resume_run(
         call.workspace, call.caller, force=force, until=_parse_until(until), allow_red_base=allowRedBase
@@ -277,7 +277,7 @@ def orch_autonomy(client: Context, level: Autonomy, reason: Reason) -> str:
 
 
 def orch_repair(client: Context, reason: Reason, dryRun: bool = False) -> str:
-    """Compare the batch's record with git and tmux, and mend what differs. `dryRun` only lists it."""
+    """Compare the batch's record with git and tmux, and fix what differs. `dryRun` only lists it."""
     call = _ToolCall(client, reason)
     return call.report(repair_batch(call.workspace, call.caller, dry_run=dryRun).json())
 

@@ -149,7 +149,7 @@ def read_project(name: str, part: ProjectPart, offset: Annotated[int, Field(ge=0
     if not text:
         raise UserError(f"the project {folder.slug} has no {part}; see orch_status")
     end = offset + MAX_LENGTH - 100
-    more = f"\n[{len(text):,} characters in all; go on at offset {end}]" if len(text) > end else ""
+    more = f"\n[{len(text):,} characters in all; continue at offset {end}]" if len(text) > end else ""
     return text[offset:end] + more
 
 

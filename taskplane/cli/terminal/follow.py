@@ -17,7 +17,9 @@ from taskplane.operations.runs import RunReader
 from taskplane.views.narration import event_line
 from taskplane.views.questions import QuestionEvent, unanswered_questions
 
-_LEFT_RUNNING = "The batch goes on.\nFollow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
+_LEFT_RUNNING = (
+    "The batch keeps running.\nFollow it with `taskplane orch-wait`, or `taskplane orch-abort` it."
+)
 _LEFT_WAITING = "The batch waits for you; see `taskplane orch-status`."
 
 

@@ -1,6 +1,6 @@
 """Lines that stay at the foot of a terminal, below all that the command prints.
 
-The cursor rests on the first of them, and they are erased from there down. Counting rows upwards, as
+The cursor stays on the first of them, and they are erased from there down. Counting rows upwards, as
 rich's `Live` does, leaves copies behind once a resize has wrapped them or a shell has printed.
 """
 

@@ -30,7 +30,7 @@ class RemotePane:
             while self._draw():
                 list(self._keyboard.lines(_POLL_SECONDS))  # What is typed reaches no program.
         if self._batch.idle:
-            say(f"The batch rests: {self._batch.phase}.")
+            say(f"The batch is idle: {self._batch.phase}.")
             return
         if not self._run.engine_pid:
             say("No engine runs to follow the lane; `taskplane orch-resume` starts one.")

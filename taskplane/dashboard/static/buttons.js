@@ -9,8 +9,8 @@ const MOST_LINES = 6;
 const FORMS = {
   retry: (id) => ({
     title: `Retry ${id}`,
-    body: state.rows.get(id)?.isErrand ? h("p", "It is merged again, with what you have mended.") : state.rows.get(id)?.role ? h("p", "It is asked again, and the project goes on with its answer.") : [
-      h("p", "A worker goes on from the saved work, with any edits that you have made to the task's folder."),
+    body: state.rows.get(id)?.isErrand ? h("p", "It is merged again, with what you have fixed.") : state.rows.get(id)?.role ? h("p", "It is asked again, and the project continues with its answer.") : [
+      h("p", "A worker continues from the saved work, with any edits that you have made to the task's folder."),
       h("label.choice", h("input", { type: "checkbox", name: "fresh" }), "Start over, and keep the saved work aside"),
     ],
   }),

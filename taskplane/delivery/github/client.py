@@ -152,7 +152,7 @@ class GitHub:
             raise self._error(f"gh failed: {edited.stderr}")
 
     def _error(self, message: str) -> UserError:
-        advice = "install gh 2.82.1 or later" if _OLD_GH_ERROR in message else "mend that"
+        advice = "install gh 2.82.1 or later" if _OLD_GH_ERROR in message else "fix that"
         return UserError(redacted(message.strip()), hint=f"{advice}, then {self.retry_hint}", exit_code=1)
 
     def _gh(self, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:

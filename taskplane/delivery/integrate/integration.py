@@ -291,5 +291,5 @@ def _partial_failure(repos: Sequence[str], count: int, error: UserError | OSErro
         f"{repos[count]}: {describe(error)}",
         *(f"{repo}: waits" for repo in repos[count + 1 :]),
     ]
-    hint = "mend that, and run the same command again, which finishes the job"
+    hint = "fix that, and run the same command again, which finishes the job"
     return UserError(with_details("the integration is not complete", lines), hint=hint, exit_code=1)

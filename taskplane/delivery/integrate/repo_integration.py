@@ -80,7 +80,7 @@ class RepoIntegration:
         start = str(self.repository.root) if shown_id(self.repo) else ""
         again = f"orch-integrate {self.branch}" + (" --merge" if self.dropped.commits else "")
         commands = merge_by_hand("../resolve", self.branch, other[:12], again, start)
-        return f"merge and mend it by hand:\n{commands}"
+        return f"merge and fix it by hand:\n{commands}"
 
     def local_files(self, head: str, result: str) -> LocalFiles:
         Checkout(self.repository).check_idle()

@@ -146,7 +146,7 @@ class TaskPullRequests:
                 "what it builds on fails that check too: fix that, or run the command with --allow-red-base"
             )
         else:
-            hint = f"mend the checks, then {RETRY}"
+            hint = f"fix the checks, then {RETRY}"
         output = self._integration.checks.failure_output(checked)
         raise UserError(with_details(f"alone, {checked.judgement.reason}", output), hint=hint)
 

@@ -50,7 +50,7 @@ class FileWatcher:
             except FileNotFoundError:
                 self._outdated.set()
             except (OSError, RuntimeError) as error:
-                structlog.get_logger().warning("cannot watch files; polling goes on", error=str(error))
+                structlog.get_logger().warning("cannot watch files; polling continues", error=str(error))
 
     async def _watch(self, folders: list[Path]) -> None:
         async for changes in awatch(

@@ -68,7 +68,7 @@ class TileManager:
             self._tmux.end_session(self._name)
 
     def _update(self, *, awaits_viewer: bool) -> bool:
-        """Update the tiles. Return whether the batch goes on and somebody is still watching."""
+        """Update the tiles. Return whether the batch is still running and somebody is still watching."""
         ok, lines = self._tmux.run(["list-panes", "-aF", "#{pane_id} #{session_attached} #{session_name}"])
         rows = [line.split(" ", 2) for line in lines] if ok else []
         own_panes = {pane: int(viewers) for pane, viewers, session in rows if session == self._name}

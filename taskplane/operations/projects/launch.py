@@ -123,13 +123,13 @@ class ProjectLauncher:
             # A project without children starts a new run, which builds on the stranded branch.
             if next_step == "stranded" and earlier.crossrepo.spec.children:
                 _refuse_stranded(slug, earlier)
-            if next_step == "resume" and (steering or self._confirm(f"Go on with {slug} as {earlier.id}?")):
+            if next_step == "resume" and (steering or self._confirm(f"Continue {slug} as {earlier.id}?")):
                 if self.prompts and not steering:
                     steering = ask_for_guidance(earlier, self.prompts.guidance_for)
                 return self._resume(earlier, changes, steering)
             if steering:
                 hint = "leave out --guidance to start anew"
-                raise UserError(f"the run {earlier.id} cannot go on", hint=hint)
+                raise UserError(f"the run {earlier.id} cannot continue", hint=hint)
             fresh = next_step == "resume"
         stage = self._first_stage(changes, fresh=fresh)
         if self.kind == "plan" and stage == "execution":
@@ -177,7 +177,7 @@ class ProjectLauncher:
             command = f"taskplane {kind} {self.folder.slug}"
             raise UserError(
                 f"the project {self.folder.slug} is not finished with run {last.id}",
-                hint=f"go on with `{command}`, or end that with `{command} --cancel`",
+                hint=f"continue with `{command}`, or end that with `{command} --cancel`",
             )
         return None
 
@@ -201,7 +201,7 @@ class ProjectLauncher:
             return "planning" if self.kind == "review" else "intake"
         accepts = bool(changes.get("accepts_plan"))
         stage = start_event.first_stage(self.folder, accepts_plan=accepts)
-        question = f"Go on with {self.folder.slug} from its {'plan' if stage == 'execution' else 'spec'}?"
+        question = f"Continue {self.folder.slug} from its {'plan' if stage == 'execution' else 'spec'}?"
         return stage if stage == "intake" or accepts or self._confirm(question) else "intake"
 
     def _confirm(self, question: str) -> bool:
@@ -221,7 +221,7 @@ class ProjectLauncher:
         self.caller.warn(edits.warnings)
         run = RunReader(self.workspace, batch.id)
         mark = run.mark()
-        self.caller.notify(f"The project {self.folder.slug} goes on, as {batch.id}.")
+        self.caller.notify(f"The project {self.folder.slug} continues, as {batch.id}.")
         later = {name: changes[name] for name in changes.keys() - {"area", "sheet"}}
         events = resume_policy.resume_events(batch, later, edits, guidance, self.overrides)
         repair_and_request(run, self.caller, *events)
@@ -281,6 +281,6 @@ def _refuse_stranded(slug: str, earlier: BatchState) -> NoReturn:
     has_tasks_left = any(status != "succeeded" for status in earlier.statuses().values())
     rest = f"`--base {branch}` runs the plan's other tasks on it; " if has_tasks_left else ""
     raise UserError(
-        f"the project {slug} cannot go on as {earlier.id}, since another batch has run after that",
+        f"the project {slug} cannot continue as {earlier.id}, since another batch has run after that",
         hint=f"`taskplane orch-integrate {branch}` takes its work as it is; {rest}{_FRESH_HINT}",
     )

@@ -19,9 +19,9 @@ _TITLES = {
     "rework": "Rework what validation rejected",
 }
 _DONE_WHEN = {
-    "qa": "Each failure is mended at its cause",
+    "qa": "Each failure is fixed at its cause",
     "tests": "Each gap has a test that failed first or can fail, and the tests pass",
-    "repair": "Each finding is mended",
+    "repair": "Each finding is fixed",
     "rework": "The design answers each finding, and the spec is still met",
 }
 

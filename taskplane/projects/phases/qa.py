@@ -64,7 +64,7 @@ def fix_until_green(run: ProjectRun, step: str, fixed: str = "") -> tuple[int, E
         if not failures:
             report = render_document("evidence", evidence=evidence)
             sections = goal_sections(run) | {
-                "What was just mended, and needs the closest look": fixed,
+                "What was just fixed, and needs the closest look": fixed,
                 "What the project's tools show on this commit": report,
             }
             query = AgentQuery(VERIFIER, "verify", f"Verify the work, cycle {cycle}", sections)

@@ -78,6 +78,6 @@ def _query(run: ProjectRun, role: Role, earlier: Verdict | None = None) -> Agent
     evidence = render_document("evidence", evidence=gathered.evidence) if gathered and is_fresh else ""
     sections = goal_sections(run) | {
         "What the project's tools show on this commit": evidence,
-        "What you found last time, which a worker has since set out to mend": str(earlier or ""),
+        "What you found last time, which a worker has since set out to fix": str(earlier or ""),
     }
     return AgentQuery(role, "validate", "Validate the work", sections)

@@ -33,7 +33,7 @@ _EXIT_SECONDS = 5
 _ACTION_LENGTH, _OUTPUT_LENGTH, _ERROR_LENGTH = 120, 500, 2000
 _WRAP_UP = (
     "Your context is nearly full, so start nothing new. Tick what is done in STATUS.md, note there what is "
-    "half done and what comes next, commit, and end. A fresh call goes on from that."
+    "half done and what comes next, commit, and end. A fresh call continues from that."
 )
 
 
@@ -101,7 +101,7 @@ class AgentCall:
                 self._wrap_up_file.unlink(missing_ok=True)
         failure = None if self._stop_reason else self._failure(code)
         if self._has_died_in_sleep(failure):
-            message = f"{agent.name} did not go on after the machine's sleep"
+            message = f"{agent.name} did not continue after the machine's sleep"
             failure = AgentFailure(f"{message}\n{failure.message}" if failure else message, "network")
             self._stop_reason = None
         self._note_deliveries(prompt_seen=self._output.active or not (failure or self._stop_reason))

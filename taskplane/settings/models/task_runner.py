@@ -57,7 +57,7 @@ class QualityGateSettings(Model):
         2, "The task is held once the gate has failed this often, or the fixes are used up."
     )
     max_fix_cycles: v.NonNegativeCount = setting(
-        1, "How often the worker may mend its findings; at most `maxReviewCycles` less one."
+        1, "How often the worker may fix its findings; at most `maxReviewCycles` less one."
     )
     pass_threshold: Literal["no_critical", "no_important", "all_clear"] = setting(
         "no_critical",

@@ -137,7 +137,7 @@ def _old_batch_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
     """Return the next steps for a batch that is not the latest. It can only be integrated or reviewed."""
     if status.project and _is_open_planning(status):
         answers = [need.how for need in operator_needs(status) if need.kind == "question"]
-        return answers or [f"`{status.project.command}` goes on with it"]
+        return answers or [f"`{status.project.command}` continues it"]
     if status.project and status.project.has_children:
         return list(filter(None, [review_step(status)]))
     if status.integrated_at or status.merged or not (has_branch and status.succeeded_tasks):

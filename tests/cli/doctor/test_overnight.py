@@ -187,7 +187,7 @@ def test_every_agent_that_a_task_or_a_limit_would_call_is_asked(project):
     said = project.run("doctor", "--overnight", "TP-002", code=1)
 
     assert "claude auth login" in said and "TP-001" not in said
-    assert said.endswith("No, this will not run unattended. Mend first: login.\n")
+    assert said.endswith("No, this will not run unattended. Fix first: login.\n")
 
 
 def test_a_faulty_task_a_locked_signer_and_a_failing_setup_are_all_told(project):
@@ -199,7 +199,7 @@ def test_a_faulty_task_a_locked_signer_and_a_failing_setup_are_all_told(project)
 
     report = examine(project)
 
-    assert report["summary"].endswith("Mend first: tasks, signer, setup.")
+    assert report["summary"].endswith("Fix first: tasks, signer, setup.")
     assert outcomes(report, "verification") == [("not_run", "unknown")]
     project.assert_tidy()
 

@@ -62,7 +62,7 @@ def test_attach_follows_one_lane_or_tiles_all_until_the_batch_rests(project):
 
     project.release("last", "TP-2")
     project.run("orch-wait")
-    one.shows("The batch rests: completed.", "exit 0")
+    one.shows("The batch is idle: completed.", "exit 0")
     tiles.await_end()
     assert not list(project.root.glob(".pi/runtime/*/lane-*/pane.feed"))
 

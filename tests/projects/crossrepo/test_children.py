@@ -148,7 +148,7 @@ def test_a_terminal_shows_each_failure_and_asks_for_guidance(project):
     project.hands_off(code=1)
 
     pane = Pane(project, "autopilot", SLUG, height=100)
-    pane.shows("Go on with")
+    pane.shows(f"Continue {SLUG}")
     pane.keys("Enter")
     pane.shows("api has failed:", "Your guidance for api")
     pane.keys("Greet by name", "Enter")

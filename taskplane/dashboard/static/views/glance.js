@@ -73,7 +73,7 @@ function attention(head) {
   if (head.result?.isSuccess === false && head.integratedAt) return tile("Needs you", "Nothing", "It was integrated as it was");
   const left = head.totalTasks - head.succeededTasks;
   if (!left) return tile("Needs you", "Nothing", "Nothing is left to do");
-  return tile("Needs you", `${left} not landed`, head.reach !== "past" ? ["To go on, run ", h("code", "taskplane orch all")] : "A later batch has begun");
+  return tile("Needs you", `${left} not landed`, head.reach !== "past" ? ["To continue, run ", h("code", "taskplane orch all")] : "A later batch has begun");
 }
 
 export const glance = () => h("div.glance", [progress, time, cost, attention].map((each) => each(state.head)));

@@ -46,7 +46,7 @@ def _ended_runs(journal: Journal, slug: str | None) -> list[BatchState]:
     busy = {slugs[run.id] for run in runs if run.is_unfinished}
     if slug in busy:
         command = f"taskplane autopilot {slug}"
-        hint = f"go on with `{command}`, or end it with `{command} --cancel`"
+        hint = f"continue with `{command}`, or end it with `{command} --cancel`"
         raise UserError(f"the project {slug} is not finished", hint=hint)
     return [run for run in runs if slugs[run.id] not in busy]
 

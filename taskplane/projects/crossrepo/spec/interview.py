@@ -24,7 +24,7 @@ from taskplane.projects.phases.intake import MAX_QUESTIONS, interview_sections, 
 from taskplane.projects.steps import AgentQuery, ProjectRun, Sections, bulleted
 from taskplane.util.text import counted
 
-_IN_A_ROUND = {"accept": "go on with this", "change": "the analyst revises it by your words"}
+_IN_A_ROUND = {"accept": "continue with this", "change": "the analyst revises it by your words"}
 _AT_THE_END = _IN_A_ROUND | {"accept": "the work starts, and nothing more is asked"}
 _COMPLETIONS = {
     "staged": "each child's changes are staged in a worktree for your review, and nothing is pushed",
@@ -94,7 +94,7 @@ class Interview:
         for number in count(1):
             step, change = f"review/{number}", ""
             if may_ask:
-                details = [*overview(outline), *(f"To be mended first: {error}" for error in errors)]
+                details = [*overview(outline), *(f"To be fixed first: {error}" for error in errors)]
                 reply = self._ask(step, question, _AT_THE_END, "\n".join(details))
                 change = reply.text if reply.choice == "change" else ""
             elif errors:
