@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import filterfalse
 
+from taskplane.core.ref_names import REJECTED_TRAILER, SYNC_TRAILER, TASK_TRAILER
 from taskplane.git.edits import FileEdit, FileVersion, VersionComparer, edits_between, edits_in
 from taskplane.git.repository import Repository
 from taskplane.tasks.backlog.committed import done_folders, is_staging_edit, staged_edits, without_archive
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE
 
-_QUEUE_TRAILER = re.compile(r"^Taskplane-(Task|Rejected|Sync): ", re.MULTILINE)
+_QUEUE_TRAILER = re.compile(rf"^({TASK_TRAILER}|{REJECTED_TRAILER}|{SYNC_TRAILER}): ", re.MULTILINE)
 
 
 def has_work(repository: Repository, base: str, tip: str) -> bool:

@@ -7,6 +7,7 @@ import networkx as nx
 
 from taskplane.base_branch.merged_detection import base_branch_of, find_batch
 from taskplane.core.events import SyncRequested
+from taskplane.core.ref_names import BATCH_TRAILER, SYNC_TRAILER
 from taskplane.core.state.batch import BatchState
 from taskplane.git.command import git
 from taskplane.git.repository import Repository
@@ -56,7 +57,7 @@ def find_dropped(
     for ref, now in base_tips(repository, base).items():
         if not (lacking := parents_in(repository, tip, now)):
             continue
-        landings = trailer_values(repository, "Taskplane-Batch", tip, now)
+        landings = trailer_values(repository, BATCH_TRAILER, tip, now)
         other_ids = {*landings.values()} - {batch.id if batch else None}
         batches = list(filter(None, (batch, *(find_batch(workspace, id) for id in other_ids))))
         since = min(state.start.time for state in batches) if batch else 0
@@ -128,7 +129,7 @@ def _base_commits(
     for commit, parents in lacking.items():
         if not has_work.isdisjoint(parents):
             has_work.add(commit)
-    syncs = trailer_values(repository, "Taskplane-Sync", tip, ref)
+    syncs = trailer_values(repository, SYNC_TRAILER, tip, ref)
     without_lanes = {
         commit: parents[:1] if commit in landings and commit not in syncs else parents
         for commit, parents in lacking.items()

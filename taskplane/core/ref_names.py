@@ -1,9 +1,11 @@
-"""The names of a batch's branches and refs."""
+"""The names of a batch's branches and refs, and the trailers of its merge commits."""
 
 from dataclasses import dataclass
 
 BRANCH_PREFIXES = ("orch", "task", "saved")
 PULL_REQUEST_PREFIX = "pr/"
+BATCH_TRAILER, TASK_TRAILER = "Taskplane-Batch", "Taskplane-Task"
+SYNC_TRAILER, REJECTED_TRAILER = "Taskplane-Sync", "Taskplane-Rejected"
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ import re
 from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, replace
 
+from taskplane.core.ref_names import SYNC_TRAILER, TASK_TRAILER
 from taskplane.git.command import git
 from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
-from taskplane.merge_queue.stacking import SYNC_TRAILER, TASK_TRAILER, commits_with_revert_state
+from taskplane.merge_queue.stacking import commits_with_revert_state
 from taskplane.settings.models.config import Config
 from taskplane.tasks.authoring.github_issues import disarm_github_keywords
 from taskplane.tasks.parse.markdown import one_line

@@ -11,8 +11,8 @@ from taskplane.base_branch.merged_detection import (
     is_work_merged,
     orch_branches,
 )
+from taskplane.core.ref_names import TASK_TRAILER
 from taskplane.git.repository import Repository
-from taskplane.merge_queue.stacking import TASK_TRAILER
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.discovery import TaskFolder, relative_folder

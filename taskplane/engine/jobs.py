@@ -19,7 +19,7 @@ from taskplane.core.projects.request import Consultation
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import ConsultationState, MergeItem, OperatorMergeState, WorkItem
-from taskplane.journal.queries import notepad_entries
+from taskplane.journal.queries import notepad_entries, runs_sharing_notepad
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.branches import Branches
 from taskplane.merge_queue.stacking import Stacker
@@ -48,7 +48,6 @@ class JobBuilder:
         self._tasks = {id: state.task for id, state in batch.tasks.items()}
         self._config, self._tips, self._bases = batch.config, batch.commits, batch.bases
         self._layout, self._agent_flag = batch.start.placement, batch.start.overrides.agent
-        self._slug = batch.project.request.slug if batch.project else None
         self._repos = self._layout.with_task_repo(item.subject.repos)
         baseline = [result for result in batch.queue.baseline or () if result.repo in self._repos]
         self._common: dict[str, Any] = {  # The fields that every kind of job has alike.
@@ -144,7 +143,7 @@ class JobBuilder:
 
     def _notepad(self, task: Task) -> NotepadExcerpt:
         with Journal.open(self._workspace.journal) as journal:
-            run_ids = journal.project_ids(self._slug) if self._slug else [self._paths.names.batch_id]
+            run_ids = runs_sharing_notepad(journal, self._paths.names.batch_id)
             entries = notepad_entries(journal, run_ids)
         if not entries:
             return NotepadExcerpt()

@@ -46,8 +46,7 @@ class Checkout:
 
     def check_idle(self) -> None:
         """Fail early if git is locked or merging here, before any other repository has been moved."""
-        root = self.repository.root
-        git_dir = Path(git(root, "rev-parse", "--absolute-git-dir").line)
+        root, git_dir = self.repository.root, self.repository.git_dir
         if (lock := git_dir / "index.lock").exists():
             hint = "let the other git command end; if none runs, delete that file"
             raise GitError(f"git is locked by {lock}", hint=hint, exit_code=1)

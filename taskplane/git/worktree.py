@@ -72,6 +72,10 @@ class Worktree:
     def head(self) -> str:
         return self.loose_head() or self.git("rev-parse", "HEAD").line
 
+    def find_head(self) -> str:
+        """Return HEAD's commit, or "" if its branch has none."""
+        return self.loose_head() or self.git("rev-parse", "-q", "--verify", "HEAD", accept=(0, 1)).line
+
     def loose_head(self) -> str | None:
         """Read HEAD's commit without starting git. Return None unless it is stored in a plain file."""
         with suppress(OSError):

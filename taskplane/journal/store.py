@@ -11,7 +11,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from taskplane.core import events as e
 from taskplane.core.crossrepo.spec import Child
-from taskplane.core.reducer.apply import apply, replay
+from taskplane.core.reducer.apply import INFORMATION, apply, replay
 from taskplane.core.state.batch import BatchState
 from taskplane.util.errors import UserError
 from taskplane.util.files import full_disk
@@ -33,7 +33,7 @@ COMMIT;
 EVENT: TypeAdapter[e.Event] = TypeAdapter(e.Event, config=ConfigDict(defer_build=True))
 _IS_START = "type IN ('batch_started', 'planning_started')"
 _SLUG = "json_extract(body, '$.project.slug')"
-_INFORMATION_TYPES = ("notified", "note_added")  # An idle run stays idle after these.
+_INFORMATION_TYPES = [type for type, model in e.MODELS_BY_TYPE.items() if model in INFORMATION]
 _MAX_PLANNING_RUNS = 20
 _BALLAST_BYTES = 1 << 20
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")

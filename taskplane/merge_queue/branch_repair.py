@@ -5,9 +5,10 @@ import time
 from pathlib import Path, PurePosixPath
 
 from taskplane.core import events as e
+from taskplane.core.ref_names import TASK_TRAILER
 from taskplane.core.state.batch import BatchState
 from taskplane.git.locks import STALE_SECONDS, lock_age
-from taskplane.merge_queue.stacking import TASK_TRAILER, commits_with_revert_state
+from taskplane.merge_queue.stacking import commits_with_revert_state
 from taskplane.tasks.task import DONE_FILE, Task
 from taskplane.util.roots import in_repo
 from taskplane.worktrees.run_paths import RunPaths

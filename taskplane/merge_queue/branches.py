@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from taskplane.core import events as e
 from taskplane.core.actions import QueuedWork
+from taskplane.core.ref_names import TASK_TRAILER
 from taskplane.git.commits import REFUSED_TRAILER
-from taskplane.merge_queue.stacking import TASK_TRAILER
 from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo, unqualified
 from taskplane.worktrees.run_paths import RunPaths

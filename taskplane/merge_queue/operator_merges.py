@@ -8,10 +8,10 @@ from taskplane.base_branch.merge_preview import join_staging_commits, preview_me
 from taskplane.base_branch.merged_detection import batch_id_of
 from taskplane.base_branch.rebase import commit_or_copy, plan_rebase
 from taskplane.core import events as e
+from taskplane.core.ref_names import REJECTED_TRAILER, TASK_TRAILER
 from taskplane.core.state.batch import BatchState
 from taskplane.git.merge import merge_trees
 from taskplane.git.repository import Repository
-from taskplane.merge_queue.stacking import REJECTED_TRAILER, TASK_TRAILER
 from taskplane.settings.models.config import Config
 from taskplane.tasks.task import DONE_FILE
 from taskplane.util.errors import UserError

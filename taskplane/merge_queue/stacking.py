@@ -8,6 +8,7 @@ from functools import cache
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.core import events as e
 from taskplane.core.actions import QueuedWork
+from taskplane.core.ref_names import BATCH_TRAILER, REJECTED_TRAILER, SYNC_TRAILER, TASK_TRAILER
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
 from taskplane.merge_queue.suite_edits import build_candidate
@@ -19,7 +20,6 @@ from taskplane.util.roots import qualified
 from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import RunPaths
 
-TASK_TRAILER, SYNC_TRAILER, REJECTED_TRAILER = "Taskplane-Task", "Taskplane-Sync", "Taskplane-Rejected"
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
 
 
@@ -183,4 +183,4 @@ class Stacker:
             # Scripts count an ID's subjects to see that it landed once.
             text = f"Merge {source.id}: {source.title.replace(source.id, 'this task')}"
             trailers = [f"{TASK_TRAILER}: {source.id}", f"Taskplane-Attempt: {queued.attempt}"]
-        return "\n".join([text, "", f"Taskplane-Batch: {self._paths.names.batch_id}", *trailers, ""])
+        return "\n".join([text, "", f"{BATCH_TRAILER}: {self._paths.names.batch_id}", *trailers, ""])

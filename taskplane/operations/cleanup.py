@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from taskplane.base_branch import merged_detection
 from taskplane.base_branch.merged_detection import batch_id_of
 from taskplane.checks.clean_room import CleanRoom
-from taskplane.core.ref_names import BRANCH_PREFIXES, RefNames
+from taskplane.core.ref_names import (
+    BATCH_TRAILER,
+    BRANCH_PREFIXES,
+    RefNames,
+)
 from taskplane.core.state.batch import BatchState
 from taskplane.git.repository import Repository
 from taskplane.hosts.ray.transfer import remove_remote_lanes
@@ -167,7 +171,7 @@ def _is_unclaimed(workspace: Workspace, branch: str) -> bool:
     repository, id = locate_tasks_repo(workspace)[0], batch_id_of(branch)
     if not (tip := repository.branch_tip(branch)) or any(id in name for name in repository.branches("task/")):
         return False
-    return id in repository.trailers("Taskplane-Batch", tip)
+    return id in repository.trailers(BATCH_TRAILER, tip)
 
 
 def _past_batches(workspace: Workspace, journal: Journal, latest: BatchState | None) -> list[str]:

@@ -7,7 +7,7 @@ from taskplane.base_branch.merged_detection import orch_branches
 from taskplane.core.check_selection import unchecked_repos
 from taskplane.core.events import BatchStarted, Overrides, RepoOrigin
 from taskplane.core.models.check_results import failures
-from taskplane.core.ref_names import RefNames
+from taskplane.core.ref_names import TASK_TRAILER, RefNames
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.state.batch import BatchState
 from taskplane.engine.preflight import check_agents, check_repository
@@ -16,7 +16,6 @@ from taskplane.git.repository import Repository
 from taskplane.hosts.required_programs import check_tmux
 from taskplane.journal.queries import earlier_rejections
 from taskplane.journal.store import Journal
-from taskplane.merge_queue.stacking import TASK_TRAILER
 from taskplane.merge_queue.staging import stage_tasks
 from taskplane.operations.batch_selection import BatchSelection, done_task_ids
 from taskplane.settings.files.sources import all_sources

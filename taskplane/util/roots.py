@@ -1,5 +1,6 @@
 """Distinct types for workspace and repository roots, and helpers that name a repository in output."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NewType
@@ -7,6 +8,7 @@ from typing import NewType
 WorkspaceRoot = NewType("WorkspaceRoot", Path)  # The folder with `.pi/`. It need not be in a repository.
 RepoRoot = NewType("RepoRoot", Path)  # The top of a checkout or a worktree.
 
+REPO_ID = re.compile(r"[a-z0-9][a-z0-9-]*")
 SOLE_REPOSITORY = "."  # The repository ID of a single-repository project. A workspace cannot use it.
 
 

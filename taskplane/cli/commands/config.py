@@ -16,7 +16,7 @@ from taskplane.settings.loading import load_settings
 from taskplane.settings.models.known_keys import Key, dotted, find_key
 from taskplane.settings.models.schema import config_schema
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.util.errors import Problem, UserError
+from taskplane.util.errors import UserError
 
 _json_literal = partial(json.dumps, ensure_ascii=False)
 
@@ -73,7 +73,7 @@ def _set(workspace: Workspace, key: Key, text: str, for_user: bool, as_json: boo
     say_result(as_json, {"key": dotted(key), "value": value, "file": source.name}, message)
     winner = load_settings(workspace).origin(key)
     if winner.source != source.name:
-        warn([Problem(f"the value from {winner} wins over it here")])
+        warn([f"the value from {winner} wins over it here"])
 
 
 def _save_as_defaults(workspace: Workspace, as_json: bool) -> None:

@@ -14,7 +14,7 @@ from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.categories import CategoryName
 from taskplane.tasks.task import Task
-from taskplane.util.errors import Problem, UserError
+from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 from taskplane.util.text import counted, dollars, duration, listed, wrapped
 from taskplane.views.estimate import past_samples
@@ -128,7 +128,7 @@ def _past_samples(workspace: Workspace) -> list[Sample]:
         with Journal.open(workspace.journal) as journal:
             return past_samples(journal)
     except UserError as error:
-        warn([Problem(f"the estimate has no history to go by: {error}")])
+        warn([f"the estimate has no history to go by: {error}"])
         return []
 
 

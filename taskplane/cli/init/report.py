@@ -13,7 +13,7 @@ from taskplane.cli.init.changes import FileAction
 from taskplane.cli.init.ignored_files import as_pattern
 from taskplane.cli.init.trial import Trial, project_checkouts
 from taskplane.cli.init.trial_runs import TRIAL_MINUTES
-from taskplane.core.models.check_results import CheckResult
+from taskplane.core.models.check_results import CheckResult, failures
 from taskplane.operations.new_batch_event import how_to_verify
 from taskplane.settings.files.names import shown_path
 from taskplane.settings.models.config import Config
@@ -131,7 +131,7 @@ def _trial_lines(trial: Trial, config: Config, repo: str, root: Path) -> Iterato
     if offered := linters_to_offer(trial, config, repo):
         yield f"Linters that pass{in_repo(repo)}, but are no checks yet. To add them:"
         yield from (f"  {command}" for command in _commands_to_add(offered, config, repo))
-    if failing := [str(result) for result in trial.linters.values() if result.status != "passed"]:
+    if failing := failures(tuple(trial.linters.values())):
         yield f"Linters that the project configures, but that fail or are not installed{in_repo(repo)}:"
         yield from (f"  {result}" for result in failing)
 

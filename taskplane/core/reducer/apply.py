@@ -17,7 +17,7 @@ from taskplane.core.reducer.workflow import apply_workflow_event
 from taskplane.core.state.batch import BatchState
 
 _PROGRESS = (e.CallProgressed, e.BoxesCounted, e.AttemptBegan, e.TurnBegan, e.TurnEnded)
-_INFORMATION = (e.Notified, e.NoteAdded)  # An idle batch stays idle after these.
+INFORMATION = (e.Notified, e.NoteAdded)  # An idle batch stays idle after these.
 
 
 def replay(events: Iterable[e.Event]) -> BatchState:
@@ -35,8 +35,8 @@ def is_progress(event: e.Event) -> bool:
 
 
 def apply(batch: BatchState, event: e.Event) -> None:
-    wakes = not isinstance(event, (*_PROGRESS, *_INFORMATION, e.BatchRested))
-    if not isinstance(event, _INFORMATION):
+    wakes = not isinstance(event, (*_PROGRESS, *INFORMATION, e.BatchRested))
+    if not isinstance(event, INFORMATION):
         batch.updated_at = max(batch.updated_at, event.time)
     if wakes and batch.has_ended and not isinstance(event, e.DeadlineReached):
         batch.deadline.drop_if_past(event.time)

@@ -37,7 +37,7 @@ def repair_git_state(work: InspectedWork) -> NewCommits:
     already_saved = repository.saved_commits()
     was_rebased = _end_operation(work)
     on_branch = worktree.head_ref() == f"refs/heads/{work.branch}"
-    head = worktree.loose_head() or worktree.git("rev-parse", "-q", "--verify", "HEAD", accept=(0, 1)).line
+    head = worktree.find_head()
     branch_tip = (head if on_branch else repository.branch_tip(work.branch)) or work.start
     commits = keep_commits(work, besides=[head])
     tips = [head or branch_tip, *merge_heads(worktree)]

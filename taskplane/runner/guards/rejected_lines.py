@@ -11,6 +11,7 @@ from difflib import SequenceMatcher
 from functools import cache
 
 from taskplane.core.events import TaskRejected
+from taskplane.core.ref_names import REJECTED_TRAILER, TASK_TRAILER
 from taskplane.core.scheduling.file_scopes import is_prose
 from taskplane.git.command import git
 from taskplane.git.edits import FileEdit, edits_between
@@ -24,7 +25,7 @@ _TRIVIAL = re.compile(r"\W*(</\w+>|else|end|fi|done|esac|do|then|try|finally|pas
 _IMPORT = re.compile(r"(import|from|use|using|require)\b|#include\b|(const|let|var) .*= require\(")
 _IMPORT_WORDS = {"import", "from", "as", "use", "using", "require", "include", "const", "let", "var", "type"}
 _HEADING = re.compile(r"#+ ")
-_TRAILER = re.compile(r"^Taskplane-(Task|Sync|Rejected): (\S+)", re.MULTILINE)
+_TRAILER = re.compile(rf"^({TASK_TRAILER}|{REJECTED_TRAILER}): (\S+)", re.MULTILINE)
 
 Lines = Counter[str]
 
@@ -131,12 +132,12 @@ class _RevertCheck:
         withdrawn = set(self._rejected_ids)
         for commit, message in repository.messages(f"{self._after}..{self._ours}").items():
             trailers = _TRAILER.findall(message)
-            withdrawn.update(id for kind, id in trailers if kind == "Rejected")
+            withdrawn.update(id for kind, id in trailers if kind == REJECTED_TRAILER)
             work = repository.resolve(f"{commit}^2")
             if not work:
                 added.update(self._added_by_operator(commit))
             # A sync may bring a squash of the rejected task itself, which excuses nothing.
-            elif any(kind == "Task" and id not in withdrawn for kind, id in trailers):
+            elif any(kind == TASK_TRAILER and id not in withdrawn for kind, id in trailers):
                 old, new = self._count(repository.merge_base(f"{commit}^", work)), self._count(work)
                 added, removed = added + (new - old), removed + (old - new)
         return added, removed

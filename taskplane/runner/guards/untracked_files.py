@@ -149,7 +149,7 @@ def set_scratch_aside(work: InspectedWork, status: WorktreeStatus, finished_from
 
 
 def _committed_since(work: InspectedWork, commit: str) -> list[str]:
-    head = work.worktree.git("rev-parse", "-q", "--verify", "HEAD", accept=(0, 1)).line
+    head = work.worktree.find_head()
     return work.without_records(work.worktree.repository.changed_paths(commit, head)) if head else []
 
 

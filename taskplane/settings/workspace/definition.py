@@ -1,7 +1,6 @@
 """The repositories and routing of a workspace, and how `taskplane-workspace.yaml` is read to get them."""
 
 import os
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import chain, count
@@ -16,11 +15,10 @@ from taskplane.settings.files.yaml_documents import parse_yaml
 from taskplane.settings.models.known_keys import REPOS, ROUTING, TASKS_ROOT, WORKSPACE, Key, dotted
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.files import read_text
-from taskplane.util.roots import RepoRoot, WorkspaceRoot
+from taskplane.util.roots import REPO_ID, RepoRoot, WorkspaceRoot
 from taskplane.util.text import listed, slug, suggestion
 
 _MAX_GENERATED_ID_LENGTH = 64
-_ID_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]*")
 MAX_REPOS = 500
 MAX_ID_LENGTH = 100
 
@@ -114,7 +112,7 @@ class _Reader:
             key = (*REPOS, id)
             if len(id) > MAX_ID_LENGTH:  # The ID is used in folder names.
                 self._add_error(key, f"is no valid ID: use at most {MAX_ID_LENGTH} characters")
-            elif not _ID_PATTERN.fullmatch(id):
+            elif not REPO_ID.fullmatch(id):
                 self._add_error(key, f"is no valid ID: use letters, digits and hyphens, as in {repo_id(id)}")
             elif self._check_section(key) and (member := self._member(key)):
                 if same := next((other for other in members if members[other].root == member.root), None):

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from taskplane.tasks.parse.markdown import MarkdownDocument, line_matches, strip_markup
 
-REPO_ID = re.compile(r"[a-z0-9][a-z0-9-]*")
-
 _QUOTED = re.compile(r"[\s*_]*+[`\"']([^`\"']+)[`\"']|\s*+\*\*([^\s*]+)\*\*")
 _NOTE = re.compile(r"[(,;:—–]|\s(?:--?\s|#|<!--)|\.(?:\s|$)")
 _MARKER = re.compile(

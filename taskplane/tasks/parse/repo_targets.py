@@ -10,10 +10,11 @@ import networkx as nx
 
 from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import Item, Section, line_matches, parse_items, strip_markup
-from taskplane.tasks.parse.repo_names import REPO_ID, RepoName, read_repo_name, repo_mentions, segment_markers
+from taskplane.tasks.parse.repo_names import RepoName, read_repo_name, repo_mentions, segment_markers
 from taskplane.tasks.parse.steps import split_steps_at
 from taskplane.tasks.task import Step
 from taskplane.util.errors import Problem
+from taskplane.util.roots import REPO_ID
 from taskplane.util.text import suggestion
 
 _is_topic = re.compile(r"execution[ _-]target|segments?[ _-]dag").match

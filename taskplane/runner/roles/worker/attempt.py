@@ -151,8 +151,8 @@ class WorkerAttempt:
     def _step_order(self) -> StepOrder:
         task, done_before = self._task, set[Step]()
         if task.review_level and not self._job.handoff.revision:
-            file = f"{self._ctx.task_repo.tip}:{self._job.folder}/{STATUS_FILE}"
-            text = self._ctx.task_repo.worktree.git("cat-file", "blob", file, accept=(0, 128)).stdout
+            repo = self._ctx.task_repo
+            text = repo.repository.text_of(f"{repo.tip}:{self._job.folder}/{STATUS_FILE}")
             if unfinished := read_progress(text, task.steps).unfinished:
                 done_before = {*task.steps} - {*unfinished}
         has_gate = self._job.config.task_runner.quality_gate.enabled
