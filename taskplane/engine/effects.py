@@ -46,6 +46,7 @@ class Effects:
         self._feed, self._workflow = feed, workflow
         self._branches = Branches(paths)
         self._clean_room = CleanRoom(paths, "merge", from_thread.check_cancelled)
+        self._notify = partial(notify, batch, paths)
         self.monitor = HealthMonitor(batch, paths, feed)
         self.attempts = AttemptRunner(paths, batch, host, feed)
 
@@ -116,7 +117,7 @@ class Effects:
             case a.AwaitRoom():
                 return await self.monitor.wait_for_disk_space()
             case a.Notify():
-                return await to_thread.run_sync(notify, self._snapshot(), self._paths)
+                return await self._notify()
             case a.Rest():
                 batch = self._snapshot()
                 moved = await to_thread.run_sync(self._final_audit, batch)

@@ -4,6 +4,8 @@ import os
 import subprocess
 import tempfile
 
+from anyio import to_thread
+
 from taskplane.core.events import Notified, Phase
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.notifications import NoticeKind
@@ -32,7 +34,7 @@ class Notification(Model):
     questions: list[QuestionStatus]
 
 
-def notify(batch: BatchState, paths: RunPaths) -> Notified:
+async def notify(batch: BatchState, paths: RunPaths) -> Notified:
     """Send the batch's next notices. A command that fails is not run again for the same notices."""
     notices = batch.notifications.next_run()
     lines = (f"{n.text} {format_timestamp(n.time)}" if n.time else n.text for n in notices)
@@ -48,12 +50,13 @@ def notify(batch: BatchState, paths: RunPaths) -> Notified:
         succeeded_tasks=sum(state.stage == "succeeded" for state in batch.tasks.values()),
         questions=open_questions(batch),
     )
+    command, through = batch.config.orchestrator.supervisor.notify, batch.notifications.sent + len(notices)
     try:
-        failure = _run(batch.config.orchestrator.supervisor.notify, notification, paths)
+        failure = await to_thread.run_sync(_run, command, notification, paths)
     except OSError as problem:
         failure = f"could not start: {problem}"
     error = f"the notify command {redacted(failure)}" if failure else ""
-    return Notified(through=batch.notifications.sent + len(notices), error=error)
+    return Notified(through=through, error=error)
 
 
 def _run(command: str, notification: Notification, paths: RunPaths) -> str:

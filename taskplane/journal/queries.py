@@ -1,6 +1,7 @@
 """Reading notepad entries and earlier rejections from the journal."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from taskplane.core.events import NoteAdded, NoteReported
 from taskplane.core.models.notepad import NotepadEntry
@@ -31,9 +32,10 @@ def notepad_entry_of(run: str, note: NoteAdded | NoteReported) -> NotepadEntry:
 def earlier_rejections(journal: Journal, tasks: Sequence[Task]) -> dict[str, str]:
     """Return a message for the worker of each task whose earlier work the operator rejected."""
     folders, messages = {task.id: task.folder for task in tasks}, {}
+    batch_of = cache(journal.batch)  # Each call replays a batch.
     for run, rejection in journal.rejections():
         if (id := rejection.task_id) in folders:
-            batch = journal.batch(run)
+            batch = batch_of(run)
             if batch.tasks[id].handoff.rejected_work and batch.tasks[id].task.folder == folders[id]:
                 messages[id] = (
                     f"I have rejected earlier work on this task: {rejection.reason}\n"

@@ -181,9 +181,8 @@ class Journal:
 
     def open_ids(self) -> list[str]:
         """Return the runs that a command may still change: the latest batch, then recent planning runs."""
-        batches = self.batch_ids()
-        planning_runs = [id for id in reversed(self.run_ids()) if id not in batches]
-        return batches[-1:] + planning_runs[:_MAX_PLANNING_RUNS]
+        planning_runs = self._runs("type = 'planning_started'")[::-1]
+        return self.batch_ids()[-1:] + planning_runs[:_MAX_PLANNING_RUNS]
 
     def active_run_ids(self) -> list[str]:
         """Return the runs that are not idle, and so need an engine."""

@@ -176,9 +176,9 @@ def unsynced_upstream(paths: RunPaths, batch: BatchState) -> str | None:
 
 def _to_merge(repository: Repository, commit: str, tip: str, config: Config) -> str:
     """Return the commit to merge, built so that the base's copies of tasks and folders do not conflict."""
-    plain, merged = merge_trees(repository.root, commit, tip), preview_merge(repository, commit, tip, config)
+    merged = preview_merge(repository, commit, tip, config)
     if merged.conflicts:
         return join_staging_commits(repository, commit, tip, sign=config.may_sign)
-    if merged == plain:
+    if merged == merge_trees(repository.root, commit, tip):
         return commit
     return repository.commit_tree(merged.tree, [commit, tip], "Join what both have\n", sign=config.may_sign)

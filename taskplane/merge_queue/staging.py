@@ -130,10 +130,11 @@ def add_folders(paths: RunPaths, batch: BatchState) -> FoldersAdded:
     staged = batch.start.origins[layout.repo].staged_commit
     folders = tuple(f"{layout.folder_of(batch.tasks[id].task)}/" for id in ids)
     files = [path for path in repository.changed_paths(tip, staged) if path.startswith(folders)]
-    if not files and repository.contains(tip, staged):
+    has_staged = repository.contains(tip, staged)
+    if has_staged and not files:
         return FoldersAdded(task_ids=ids, tips=batch.tips)
     tree = repository.tree_with_files_of(tip, staged, files)
-    parents = [tip] if repository.contains(tip, staged) else [tip, staged]
+    parents = [tip] if has_staged else [tip, staged]
     commit = repository.commit_tree(tree, parents, "Add task folders\n", sign=batch.config.may_sign)
     repository.move_branch(batch.names.orch_branch, commit, tip)
     return FoldersAdded(task_ids=ids, tips=batch.tips | {layout.repo: commit})

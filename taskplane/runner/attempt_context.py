@@ -121,8 +121,9 @@ class AttemptContext(Generic[JobType]):
             clear_head_reflog(repo.worktree)
         for repo in self.references.values():
             expect_work(repo.worktree, kept=repo.tip)
+        owner = self.owner
         for repo in self.all_repos.values():
-            self.owner.write_to(repo.worktree)
+            owner.write_to(repo.worktree)
 
     def live_settings(self) -> LiveJobSettings:
         """Return the settings that the engine can change while the attempt runs."""

@@ -93,7 +93,8 @@ def normalize_name(name: str) -> str:
 
 def match_name(written: str, names: Iterable[NameT]) -> NameT | None:
     """Return the name that equals `written`, ignoring case and separators."""
-    return next((name for name in names if normalize_name(name) == normalize_name(written)), None)
+    wanted = normalize_name(written)
+    return next((name for name in names if normalize_name(name) == wanted), None)
 
 
 def name_similarity(written: str, name: str) -> float:

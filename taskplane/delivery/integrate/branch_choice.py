@@ -15,9 +15,10 @@ def choose_orch_branch(workspace: Workspace, branch: str | None) -> tuple[str, B
     """Return the branch and its batch. By default, take the latest that has or may get work to integrate."""
     existing = locate_tasks_repo(workspace)[0].branches("orch/")
     with Journal.open(workspace.journal) as journal:
-        ids = [id for id in journal.batch_ids() if id in map(batch_id_of, existing)]
-        known = {batch.names.orch_branch: batch for batch in map(journal.batch, ids)}
-        latest_id = next(reversed(journal.batch_ids()), None)
+        ids, with_branch = journal.batch_ids(), set(map(batch_id_of, existing))
+        found = (journal.batch(id) for id in ids if id in with_branch)
+        known = {batch.names.orch_branch: batch for batch in found}
+        latest_id = next(reversed(ids), None)
     batches = {name: batch for name, batch in known.items() if name in existing}
     branch = branch or _default_branch(workspace, existing, batches, latest_id)
     if branch not in existing:

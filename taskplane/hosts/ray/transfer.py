@@ -153,9 +153,10 @@ def remove_remote_lanes(paths: RunPaths, config: Config) -> list[str]:
         return []
     failures, teardown_errors, late_work = [], [], list[LateWorkSaved]()
     with closing(ClusterNodes(placements[0].cluster)) as nodes:
+        transfer = LaneTransfer(paths, nodes)
         for placement in placements:
             try:
-                teardown_errors.append(LaneTransfer(paths, nodes).remove(placement, config, late_work.append))
+                teardown_errors.append(transfer.remove(placement, config, late_work.append))
             except UserError as error:
                 failures.append(f"lane {placement.lane}: {error}")
     if failures:

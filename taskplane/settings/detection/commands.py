@@ -49,7 +49,8 @@ def detect_test_commands(root: Path) -> tuple[dict[str, str], list[Problem]]:
 def generator_commands(root: Path, files: Sequence[str]) -> list[str]:
     """Return the project's commands that may generate `files`, or other sources that git ignores."""
     with suppress(UserError):
-        targets = [name for name in (*files, *_GENERATORS, "build") if name in make_recipes(root)]
+        recipes = make_recipes(root)
+        targets = [name for name in (*files, *_GENERATORS, "build") if name in recipes]
         scripts = _script_commands(root, (*_GENERATORS, "build"))
         return [*(f"make {name}" for name in targets), *scripts.values()]
     return []

@@ -59,16 +59,16 @@ class TaskReviews:
         repo = (gate.step or self._job.task.steps[-1]).repo
         role = TESTER if gate.kind == "acceptance" else REVIEWER
         results, findings = run_acceptance_commands(ctx, commits) if role is TESTER else ((), ())
-        assignment = self._job.seats[QUALITY_REVIEWER if gate.kind == "quality" else role.name]
-        facts = self._facts(gate, changes) | {"no_change": no_change, "results": results}
-        steps = [gate.step] if gate.step else []
-        spec = CallSpec(
-            role, assignment, repo, facts, steps, {"TASKPLANE_REVIEW": gate.kind}, commits=commits
-        )
-        subject = f"{gate.step.heading}{in_repo(repo)}" if gate.step else "the whole task"
         if findings:  # The failed commands settle it, so no model is paid to review.
             reply = ReadOnlyResult("code", Verdict(verdict="REVISE", findings=findings))
         else:
+            assignment = self._job.seats[QUALITY_REVIEWER if gate.kind == "quality" else role.name]
+            facts = self._facts(gate, changes) | {"no_change": no_change, "results": results}
+            steps = [gate.step] if gate.step else []
+            spec = CallSpec(
+                role, assignment, repo, facts, steps, {"TASKPLANE_REVIEW": gate.kind}, commits=commits
+            )
+            subject = f"{gate.step.heading}{in_repo(repo)}" if gate.step else "the whole task"
             ctx.transcript.step(f"{gate.kind.capitalize()} review of {subject} ({assignment.agent.name})")
             reply = ask_read_only(ctx, self._caller, spec, Verdict)
         verdict = reply.answer
