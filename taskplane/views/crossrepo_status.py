@@ -92,6 +92,6 @@ def assumptions(project: ProjectState) -> list[Assumption]:
 
 
 def failed_extensions(project: ProjectState | None) -> list[str]:
-    """Return a warning for run extension whose latest run failed."""
+    """Return a warning for each extension whose latest run failed."""
     latest = {(run.name, run.child): run for run in project.extension_results} if project else {}
     return [f"the extension {run}".splitlines()[0] for run in latest.values() if run.has_failed]

@@ -113,7 +113,7 @@ def _failing_checks_hint(status: BatchStatus) -> str:
 
 
 def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
-    """Return how to meet the first need of repo kind, and then how to take the result."""
+    """Return how to meet the first need of each kind, and then how to take the result."""
     answers: dict[str, str] = {}
     conflicted = {task.task_id: task for task in status.tasks if task.hold_cause == "conflict"}
     for need in operator_needs(status):

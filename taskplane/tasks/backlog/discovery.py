@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE
 from taskplane.util.errors import Problem
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `orch-status` lists folders, and the parser's imports would take it past its target.
     from taskplane.tasks.parse.prompt import Prompt
 
 ARCHIVE = "archive"

@@ -234,7 +234,7 @@ def _consultations(report: BatchReport, most: int | None) -> str:
 
 
 def _recoveries(report: BatchReport) -> Iterator[str]:
-    """List step problem once, with every recovery action that was tried."""
+    """List each problem once, with every recovery action that was tried."""
     problems: dict[tuple[str, str], list[str]] = {}
     for step in report.recoveries:
         what = step.evidence.strip().partition("\n")[0] or (step.symptom or "").replace("_", " ")

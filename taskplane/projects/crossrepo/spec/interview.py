@@ -186,9 +186,9 @@ class Interview:
 
     def _errors(self, outline: CrossRepoSpec) -> list[str]:
         names = [child.name for child in outline.children]
-        stray_files = [name for name in (self._answers.named if self._answers else ()) if name not in names]
-        unknown = [f"The answers speak of {name}, which is no child." for name in stray_files]
-        return [*spec_errors(outline, self._repos), *unknown]
+        unknown = [name for name in (self._answers.named if self._answers else ()) if name not in names]
+        errors = [f"The answers speak of {name}, which is no child." for name in unknown]
+        return [*spec_errors(outline, self._repos), *errors]
 
 
 def _as_sections(draft: SpecDraft) -> Sections:
