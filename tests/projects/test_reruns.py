@@ -1,9 +1,19 @@
 """The same command again: after a kill, while it runs, and in a terminal."""
 
+from itertools import takewhile
+
 import pytest
 from support import fixtures
 from support.autopilot_project import SLUG, UNCHECKED, answering, draft
 from support.terminal import Pane
+
+from taskplane.checks.clean_room import CleanRoom
+from taskplane.core.events import IdsReserved
+from taskplane.core.reducer.apply import replay
+from taskplane.journal.store import Journal
+from taskplane.projects.workflow import next_project_event
+from taskplane.settings.workspace.layout import Workspace
+from taskplane.worktrees.run_paths import RunPaths
 
 project = fixtures.autopilot
 
@@ -39,6 +49,20 @@ def test_plannings_at_one_time_get_ids_of_their_own_and_a_review_is_paid_once(pr
 
     assert [task["id"] for task in project.json("tasks")["tasks"]] == ["TP-001", "TP-002", "TP-003"]
     assert project.asked("judge-plan") == ["critic"]
+
+
+def test_a_step_that_is_repeated_reserves_the_same_ids(project):
+    project.plan("--direct")
+    workspace = Workspace.find(project.root)
+    with Journal.open(project.root / ".pi/runtime/journal.db") as journal:
+        events = [event for _, event in journal.events(journal.current_id())]
+    batch = replay(takewhile(lambda event: not isinstance(event, IdsReserved), events))
+    paths = RunPaths.of(workspace, batch)
+
+    repeated = next_project_event(batch, paths, CleanRoom(paths, "merge"))
+
+    assert repeated.task_ids == ("TP-001",)
+    assert len(list(project.root.glob("**/TP-00*"))) == 1
 
 
 def test_a_terminal_is_asked_before_earlier_work_is_taken_up_unless_a_flag_says_not_to(project):

@@ -20,7 +20,7 @@ from taskplane.tasks.ids import leading_id
 from taskplane.tasks.parse.file_scope import normalize_scope_path
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.tasks.task import CONTEXT_FILE, Step, Task
-from taskplane.util.files import locked
+from taskplane.util.files import locked, replace_text, text_if_any
 from taskplane.util.roots import SOLE_REPOSITORY
 from taskplane.util.text import listed, match_name, shortened
 
@@ -65,13 +65,18 @@ def write_folders(
 
     def reserve(key: str) -> IdsReserved:
         """Create the folders, so that neither another planning run nor `taskplane new` takes their IDs."""
+        # A resume or a kill repeats this step before its event is recorded, and it must not skip IDs then.
+        record = run.paths.folder / "ids" / str(len(run.project.visits)) / key
+        record.parent.mkdir(parents=True, exist_ok=True)
         with locked(run.workspace.runtime / "ids.lock"):
-            taken = _taken_ids(run)
-            for draft in drafts:
-                taken.append(id := next_id(prefix, taken, context))
+            ids, taken = text_if_any(record).split(), _taken_ids(run)
+            while len(ids) < len(drafts):
+                ids.append(next_id(prefix, [*taken, *ids], context))
+            replace_text(record, "\n".join(ids))
+            for id, draft in zip(ids, drafts, strict=False):
                 folder = run.workspace.root / home / folder_name(id, clean_title(draft.title))
                 folder.mkdir(parents=True, exist_ok=True)
-        return IdsReserved(key=key, task_ids=tuple(taken[-len(drafts) :]))
+        return IdsReserved(key=key, task_ids=tuple(ids[: len(drafts)]))
 
     reserved = run.once(f"{step}/ids", IdsReserved, reserve).task_ids
     ids = dict(zip((draft.key for draft in drafts), reserved, strict=True))
