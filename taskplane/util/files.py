@@ -2,9 +2,11 @@
 
 import fcntl
 import os
+import re
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +16,7 @@ from taskplane.util.text import with_newlines
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 FULL_BYTES = 32 << 20  # A disk with less free space counts as full: some refuse writes before zero.
 ENOUGH_FREE_BYTES = 2 * FULL_BYTES  # A batch that waits for disk space resumes once this much is free.
+_MAX_SOCKET_PATH_BYTES = 100
 
 
 def read_text(path: Path | str, errors: str = "strict") -> str:
@@ -49,14 +52,18 @@ def last_text(file: IO[bytes], size: int) -> str:
     return file.read(size).decode(errors="replace")
 
 
+def write_anew(path: Path, content: str | bytes, mode: int = 0o666) -> None:
+    """Write a new file in the path's place. A sandboxed command may have left a link there, to any file."""
+    path.unlink(missing_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:  # noqa: PTH123
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
 def replace_text(path: Path, text: str, mode: int = 0o666) -> None:
     """Write atomically: a reader, or a restart after a crash, finds the old text or the new, never a part."""
     temporary = path.with_name(f"{path.name}.tmp")
     try:
-        if temporary.is_symlink():  # Writing would overwrite the link's target.
-            temporary.unlink()
-        temporary.touch(mode)
-        temporary.write_text(text, encoding="utf-8")
+        write_anew(temporary, text, mode)
         temporary.replace(path)
     except OSError:
         temporary.unlink(missing_ok=True)
@@ -68,6 +75,33 @@ def remove_path(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def remove_symlinks(folder: Path, skipped: re.Pattern[str] | None = None) -> None:
+    """Remove every symlink below a folder. Folders whose names match `skipped` are not searched."""
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                Path(entry.path).unlink(missing_ok=True)
+            elif entry.is_dir() and not (skipped and skipped.fullmatch(entry.name)):
+                remove_symlinks(Path(entry.path), skipped)
+
+
+@contextmanager
+def socket_address(file: Path) -> Iterator[str]:
+    """Yield a path to a Unix socket that is short enough to bind, however long its folder's is."""
+    if len(os.fsencode(file)) <= _MAX_SOCKET_PATH_BYTES:
+        yield str(file)
+    elif Path("/proc/self/fd").is_dir():  # Unlike a link, this works on a full disk.
+        descriptor = os.open(file.parent, os.O_RDONLY)
+        try:
+            yield f"/proc/self/fd/{descriptor}/{file.name}"
+        finally:
+            os.close(descriptor)
+    else:
+        with tempfile.TemporaryDirectory(dir="/tmp" if os.access("/tmp", os.W_OK) else None) as scratch:
+            (link := Path(scratch, "link")).symlink_to(file.parent)
+            yield str(link / file.name)
 
 
 @contextmanager

@@ -35,12 +35,24 @@ _ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env|\.dev\.vars")
 _DESCRIPTIVE_NAME = re.compile(
     r"_(UR[IL]|HOST|DOMAIN|PATH|FILE|DIR|NAME|TYPE|PROVIDER|ISSUER|HEADER|PREFIX|MODE)$", re.I
 )
+# Unlike a path, a file or a header, these do not lead to a secret either.
+_HARMLESS_VARIABLE = re.compile(
+    r"^GIT_CONFIG_|_(UR[IL]|HOST|DOMAIN|DIR|HOME|CACHE|NAME|TYPE|PROVIDER|ISSUER|PREFIX|MODE)$", re.I
+)
 _SETTING_NAME = re.compile(r"(?!.*(PASS|SECRET|PWD)).*(?<!KEY)(?<!TOKEN)(?<!AUTH)(?<!_PAT)", re.I)
 _PLAIN_VALUE = re.compile(r"\d{1,12}|[A-Za-z_:-]{1,12}")
 _RANDOM_VALUE = re.compile(r"(?=.*\d.*\d.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{16})[\w+/=-]{20,200}", re.ASCII)
 _MIN_SECRET_LENGTH = 8  # Anything shorter would turn up in ordinary text.
 # Well-known development passwords are not secret, and instructions need these words.
 _COMMON_PASSWORDS = re.compile("postgres(ql)?|password|changeme|rabbitmq|minioadmin|development|disabled")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s:@]*:[^/\s@]+@|(?<=://)[\w-]{20,}@")
+# A setting of npm, Yarn, Bundler or git whose value is a credential, and not the name of a variable.
+_CREDENTIAL_LINE = re.compile(
+    r"^.*(auth_?(token|ident)?|password|token|extraheader|BUNDLE_\w+__(COM|IO))"
+    r"\W?[ \t]*[=:](?![ \t\"']*\$).+$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_VENDOR_KEY = re.compile("|".join(_VENDOR_KEYS), re.ASCII)
 _env_file_secrets: set[str] = set()
 
 
@@ -52,6 +64,26 @@ def redacted(text: str) -> str:
 def secrets_in(content: bytes) -> set[bytes]:
     """Return the secrets in `content`. A multi-line key gives only its last line, which grep can find."""
     return {found.splitlines()[-1] for found in _secrets_as_bytes().findall(content)}
+
+
+@lru_cache(maxsize=1024)
+def is_secret_variable(name: str, value: str) -> bool:
+    """Whether the variable's name or value looks like a secret, or its name says that it leads to one."""
+    is_harmless = _is_setting(name, value) or _HARMLESS_VARIABLE.search(name)
+    is_named_so = _SECRET_NAME.search(name) and not is_harmless
+    is_header = value.lower().startswith("authorization:")
+    return bool(
+        value and (is_named_so or is_header or _URL_CREDENTIALS.search(value) or _VENDOR_KEY.search(value))
+    )
+
+
+def without_url_credentials(text: str) -> str:
+    return _URL_CREDENTIALS.sub("", text)
+
+
+def without_credential_lines(text: str) -> str:
+    """Return a settings file's text without its tokens and passwords."""
+    return _CREDENTIAL_LINE.sub("", without_url_credentials(text))
 
 
 def is_env_file(name: str) -> bool:

@@ -1,0 +1,1 @@
+"""Confining agents, and the commands that run what they wrote."""
