@@ -7,40 +7,40 @@ WORKLOAD ?= repository
 export CHROMIUM ?= chromium
 
 .PHONY: demo test test-slow test-install test-tools test-agents test-cluster chaos bench
-.PHONY: docs pictures check format lock tmux chromium diagnostic-tools
+.PHONY: docs pictures check format lock tmux sandbox chromium diagnostic-tools
 
-demo: $(BIN)/taskplane tmux
+demo: $(BIN)/taskplane tmux sandbox
 	$(BIN)/taskplane demo
 
 # The quick tests must take under five minutes on two cores.
-test: $(READY) tmux
+test: $(READY) tmux sandbox
 	$(BIN)/pytest -q -n 3 --dist worksteal -m quick $(ARGS)
 
-test-slow: $(READY) tmux chromium diagnostic-tools
+test-slow: $(READY) tmux sandbox chromium diagnostic-tools
 	$(BIN)/pytest -q -n 4 --dist worksteal -m "not quick" $(ARGS)
 
-test-install: $(READY) tmux
-	$(BIN)/pytest -q -o testpaths=tests/install $(ARGS)
+test-install: $(READY) tmux sandbox
+	$(BIN)/pytest -q -o testpaths=tests/install -n 2 $(ARGS)
 
-test-tools: $(READY) tmux .newest-tools
+test-tools: $(READY) tmux sandbox .newest-tools
 	PATH="$$PWD/.newest-tools/bin:$$PATH" $(BIN)/pytest -q tests/assumptions $(ARGS)
 
-test-agents: $(READY) tmux
+test-agents: $(READY) tmux sandbox
 	sh scripts/test-agents.sh -q -n 3 --dist worksteal $(ARGS)
 
-test-cluster: $(READY) tmux
+test-cluster: $(READY) tmux sandbox
 	sh scripts/isolated.sh pytest -o testpaths=tests/hosts/real_ray -q -n 3 --dist worksteal $(ARGS)
 
-chaos: $(READY) tmux
+chaos: $(READY) tmux sandbox
 	PYTHONPATH=tests $(BIN)/python -m chaos --workload $(WORKLOAD) --kills $(KILLS) $(if $(SEED),--seed $(SEED))
 
-bench: $(READY) tmux
+bench: $(READY) tmux sandbox
 	@PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY) $(if $(BATCHES),--batches "$(BATCHES)")
 
 docs: $(READY)
 	$(BIN)/python scripts/reference.py
 
-pictures: $(READY) tmux chromium
+pictures: $(READY) tmux sandbox chromium
 	PYTHONPATH=tests $(BIN)/python scripts/pictures.py docs/images
 
 check: $(READY)
@@ -59,6 +59,10 @@ lock: $(BIN)/uv
 
 tmux:
 	@sh scripts/ensure.sh tmux
+
+# Without bubblewrap, Landlock usually works.
+sandbox:
+	@[ "$$(uname)" != Linux ] || sh scripts/ensure.sh bwrap bubblewrap || true
 
 chromium:
 	@sh scripts/ensure.sh "$(CHROMIUM)"

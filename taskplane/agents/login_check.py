@@ -2,29 +2,33 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from taskplane.agents.access import sandbox_for_agent
 from taskplane.agents.adapters.base import AgentChoice, AgentRequest, Login
 from taskplane.agents.adapters.registry import CLIS, adapter_for, check_installed
 from taskplane.agents.probe import Probe
+from taskplane.sandbox.refusals import explain_failure, with_explanation
+from taskplane.sandbox.sandbox import Sandbox
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 
 _ACP_INITIALIZE = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": 1}}
 
 
-def check_starts(agent: AgentChoice) -> str:
+def check_starts(agent: AgentChoice, sandbox: Sandbox, workdir: Path) -> str:
     """Start the agent if that is safe, and describe the result. Raise `UserError` if the agent is broken."""
+    sandbox = sandbox_for_agent(sandbox, agent, os.environ)
     if not is_startable(agent):
-        return check_present(agent)
+        return check_present(agent, sandbox)
     check_installed(agent)
+    probe = Probe(agent.argv, os.environ, workdir, sandbox)
     if agent.protocol in CLIS:
-        return _first_reply(agent, "--version")
-    if '"protocolVersion"' not in (reply := _first_reply(agent)):
+        return _first_reply(agent, probe, "--version")
+    if '"protocolVersion"' not in (reply := _first_reply(agent, probe)):
         raise _broken_agent(agent, f"does not answer in the Agent Client Protocol: {reply[:300]}")
     return "answers in the Agent Client Protocol"
 
@@ -34,29 +38,32 @@ def is_startable(agent: AgentChoice) -> bool:
     return agent.protocol in (*CLIS, "acp")
 
 
-def check_present(agent: AgentChoice) -> str:
+def check_present(agent: AgentChoice, sandbox: Sandbox | None = None) -> str:
     """Check that the agent's files exist, without running anything, and describe the result."""
     check_installed(agent)
     for file in _needed_files(agent):
-        if not shutil.which(file, os.F_OK):
+        if not (found := shutil.which(file, os.F_OK)):
             raise _broken_agent(agent, f"needs {file}, which does not exist")
+        if sandbox and (notes := explain_failure(sandbox, found)):
+            raise _broken_agent(agent, f"needs {file}. {notes[0]}")
     return f"{agent.argv[0]} is there; it was not run"
 
 
-def find_login(agent: AgentChoice, workdir: Path, environment: Mapping[str, str]) -> Login:
+def find_login(agent: AgentChoice, workdir: Path, environment: Mapping[str, str], sandbox: Sandbox) -> Login:
     """Return the login that a call in `workdir` would use. Only a call shows if the provider accepts it."""
-    with tempfile.TemporaryDirectory() as scratch:
-        request = AgentRequest(agent, "", workdir, Path(scratch), environment, read_only=True)
+    sandbox = sandbox_for_agent(sandbox, agent, environment)
+    with sandbox.scratch_folder() as scratch:
+        request = AgentRequest(agent, "", workdir, scratch, environment, read_only=True, sandbox=sandbox)
         adapter = adapter_for(agent.protocol)(request, lambda _: None)
         try:
-            return adapter.find_login(Probe(agent.argv, {**environment, **adapter.environment()}, workdir))
+            probe = Probe(agent.argv, {**environment, **adapter.environment()}, workdir, sandbox)
+            return adapter.find_login(probe)
         except (OSError, UserError, ValidationError):
             return Login("unknown", "it gave no usable answer")
 
 
-def _first_reply(agent: AgentChoice, *arguments: str) -> str:
+def _first_reply(agent: AgentChoice, probe: Probe, *arguments: str) -> str:
     """Return the first line that the agent prints for `arguments`, or with none, for ACP's `initialize`."""
-    probe = Probe(agent.argv, os.environ)
     try:
         if arguments:
             reply = probe.output(*arguments)
@@ -69,7 +76,8 @@ def _first_reply(agent: AgentChoice, *arguments: str) -> str:
     stderr = redacted(probe.stderr).strip()
     has_failed = probe.exit_code != 0 if arguments else not reply
     if has_failed:
-        raise _broken_agent(agent, f"does not start: {stderr or redacted(reply) or 'it gave no answer'}")
+        output = with_explanation(probe.sandbox, stderr or redacted(reply) or "it gave no answer")
+        raise _broken_agent(agent, f"does not start: {output}")
     return redacted(reply or stderr).strip().partition("\n")[0]
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from taskplane.agents.pipes import Pipes
+from taskplane.sandbox.sandbox import Sandbox
 from taskplane.util.files import last_text
 from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
 
@@ -21,9 +22,10 @@ class Probe:
     """Runs one agent's program. Treat the output as secret: it may contain a key or an account name."""
 
     def __init__(
-        self, command: tuple[str, ...], environment: Mapping[str, str], workdir: Path | None = None
+        self, command: tuple[str, ...], environment: Mapping[str, str], workdir: Path, sandbox: Sandbox
     ) -> None:
-        self._command, self._environment, self._workdir = command, environment, workdir
+        self._command, self._workdir, self.sandbox = command, workdir, sandbox
+        self._environment = sandbox.environment(environment, workdir)
         self.exit_code, self.stderr = 0, ""  # These describe the most recent run.
 
     def output(self, *arguments: str) -> str:
@@ -49,7 +51,7 @@ class Probe:
         owner = f"doctor_{os.getpid()}"
         with tempfile.TemporaryFile() as errors:
             process = subprocess.Popen(
-                [*self._command, *arguments],
+                self.sandbox.command([*self._command, *arguments], self._workdir, self._environment),
                 cwd=self._workdir,
                 env={**self._environment, OWNER_VARIABLE: owner},
                 stdin=stdin,

@@ -12,6 +12,7 @@ from taskplane.agents.events import AgentFailure, AgentText
 from taskplane.agents.pipes import Pipes, read_blocks
 from taskplane.util import processes
 from taskplane.util.errors import UserError
+from taskplane.util.files import write_anew
 
 _DRAIN_SECONDS = 5  # A process that escaped us may hold a pipe open.
 
@@ -53,20 +54,24 @@ class AgentProcess:
         for reader in self._readers:
             reader.join(_DRAIN_SECONDS)
         self._pipes.close_input()
-        return self._process.returncode
+        return self._adapter.request.sandbox.exit_code(self._process.returncode)
 
     def _start(self) -> subprocess.Popen[bytes]:
         adapter, request = self._adapter, self._adapter.request
         argv = [*request.choice.argv, *adapter.arguments()]
         variables = {"PWD": str(request.workdir), processes.OWNER_VARIABLE: self._owner}
+        sandbox = request.sandbox
+        environment = (
+            sandbox.environment(request.environment, request.workdir) | adapter.environment() | variables
+        )
         prompt_file = request.scratch / "prompt.md"
-        prompt_file.write_text(request.prompt, encoding="utf-8", errors="replace")
+        write_anew(prompt_file, request.prompt.encode(errors="replace"))
         with prompt_file.open("rb") as prompt:
             try:
                 return subprocess.Popen(
-                    argv,
+                    sandbox.command(argv, request.workdir, environment),
                     cwd=request.workdir,
-                    env={**request.environment, **adapter.environment(), **variables},
+                    env=environment,
                     stdin=subprocess.PIPE if adapter.two_way else prompt,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,

@@ -12,12 +12,15 @@ from taskplane.core.models.check_results import CheckResult
 from taskplane.diagnostics.codebase import Codebase
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.private_repo.worktree import PrivateWorktree
+from taskplane.sandbox.sandbox import Grants
 from taskplane.settings.models.config import Config
 from taskplane.util.errors import UserError
 from taskplane.util.processes import OWNER_VARIABLE, end_processes
 from taskplane.util.shutdown import raise_if_shutting_down
+from taskplane.worktrees.confinement import worktree_sandbox
+from taskplane.worktrees.outside_folder import create_outside_folder
 from taskplane.worktrees.ports import reserve_ports
-from taskplane.worktrees.run_paths import RunPaths, create_clean_room_folder
+from taskplane.worktrees.run_paths import RunPaths
 from taskplane.worktrees.shell import CommandRun, Variables, WorktreeShell, WorktreeShells
 
 
@@ -32,14 +35,22 @@ class CleanRoom:
     def shell(self, repo: str) -> WorktreeShell:
         return self._open()[repo]
 
+    @property
+    def folder(self) -> Path:
+        """The folder for its run files, which its commands can read."""
+        return self._paths.folder / self._name
+
     def log(self, commit: str) -> Path:
         return self._paths.logs / f"checks.{commit[:12]}.log"
 
-    def check_out(self, repo: str, commit: str) -> Path:
+    def check_out(self, repo: str, commit: str, config: Config) -> Path:
         """Check out a commit to read its tracked files. Ignored files of an earlier use may remain."""
         worktree = self.shell(repo).worktree
-        create_clean_room_folder(self._paths.clean_room_folder)
-        worktree.start(commit)
+        paths = self._paths
+        create_outside_folder(paths.outside_folder)
+        run_files = Grants(readable=(self.folder,))
+        worktrees = list(self._worktrees.values())
+        worktree.start(commit, worktree_sandbox(config.sandbox, paths.workspace, worktrees, run_files))
         return worktree.path
 
     def prepare(self, repo: str, commits: Commits, config: Config) -> CheckResult | None:
@@ -67,7 +78,7 @@ class CleanRoom:
 
     def reset(self, repo: str, commit: str, config: Config) -> None:
         """Check the commit out, and remove whatever an earlier use left."""
-        self.check_out(repo, commit)
+        self.check_out(repo, commit, config)
         self._outputs[repo].remove_leftovers(config)
 
     def set_up(
@@ -77,9 +88,10 @@ class CleanRoom:
         shell, output = self.shell(repo), self._outputs[repo]
         return shell.prepare(config, before, log, variables, after_setup=lambda: output.record(config))
 
-    def merge(self, repo: str, ours: str, theirs: str, union_files: Sequence[str]) -> MergedTree:
+    def merge(self, repo: str, ours: str, theirs: str, config: Config) -> MergedTree:
         """Merge with the attributes and drivers of `ours`, and copy the tree to the user's repository."""
-        merged = merge_trees(self.check_out(repo, ours), ours, theirs, union_files)
+        folder, union_files = self.check_out(repo, ours, config), config.orchestrator.merge.union_files
+        merged = merge_trees(folder, ours, theirs, union_files)
         private = self._worktrees[repo].repository
         private.publish({private.start_pin: private.commit_tree(merged.tree, [ours], "Merge\n", sign=False)})
         return merged
@@ -91,7 +103,7 @@ class CleanRoom:
         shells = self._open()
         shells.link_repos(commits)
         for other, commit in commits.items():
-            self.check_out(other, commit)
+            self.check_out(other, commit, config)
         try:
             return shells[repo].run(command, "check", config, self._paths.logs / "extensions.log", variables)
         finally:
@@ -101,7 +113,8 @@ class CleanRoom:
         """Return the tree that was last checked in `repo`, for diagnostics."""
         shell, minutes = self.shell(repo), config.orchestrator.merge.timeout_minutes
         environment = {**shell.full_environment(), OWNER_VARIABLE: self._slot}
-        return Codebase(repo, shell.worktree.checkout, shell.workdir, minutes, environment, self._poll)
+        checkout, sandbox = shell.worktree.checkout, shell.worktree.sandbox
+        return Codebase(repo, checkout, shell.workdir, minutes, environment, self._poll, sandbox)
 
     def stop(self) -> None:
         end_processes(self._slot)
@@ -135,12 +148,13 @@ class CleanRoom:
     def _new_shells(self, port: int | None) -> WorktreeShells:
         poll = self._poll if port else lambda: None  # Teardown has no port, and is not interrupted.
         repo_layout, root = self._paths.repo_layout, self._paths.workspace.root
-        folder = self._paths.folder / self._name
-        return WorktreeShells(self._worktrees, repo_layout, root, folder, port, poll, redirect_imports=True)
+        return WorktreeShells(
+            self._worktrees, repo_layout, root, self.folder, port, poll, redirect_imports=True
+        )
 
     def _open(self) -> WorktreeShells:
         if self._shells is None:
-            create_clean_room_folder(self._paths.clean_room_folder)
+            create_outside_folder(self._paths.outside_folder)
             self._locate()
             if any(worktree.exists() for worktree in self._worktrees.values()):
                 end_processes(self._slot)  # A killed engine leaves its check running.

@@ -11,7 +11,9 @@ from taskplane.checks.report import TestReport, merge_reports, number_duplicates
 from taskplane.checks.runners.output import read_output
 from taskplane.checks.unreached_commands import skips_later_steps
 from taskplane.core.models.check_results import CheckResult
+from taskplane.sandbox.refusals import with_explanation
 from taskplane.settings.models.config import Config
+from taskplane.util.files import write_anew
 from taskplane.util.redaction import redacted
 from taskplane.util.text import with_newlines
 from taskplane.worktrees.shell import CommandRun, Variables, WorktreeShell
@@ -53,7 +55,8 @@ def run_check(
     tests, lines = most_complete.tests, most_complete.lines
     cut_short = tests.cut_short or skips_later_steps(command, lines, shell.workdir)
     details = {"failed_tests": tests.failed, "test_count": tests.count, "cut_short": cut_short}
-    return first.result.model_copy(update={**details, "output": excerpt(lines)})
+    output = with_explanation(shell.worktree.sandbox, excerpt(lines), first.result.output)
+    return first.result.model_copy(update={**details, "output": output})
 
 
 def _without_fail_fast(
@@ -76,7 +79,7 @@ def _without_fail_fast(
 
 def _run(shell: WorktreeShell, command: str, config: Config, log: Path, variables: Variables) -> _ParsedRun:
     started = shell.worktree.git_dir / "taskplane-check"  # File times can lag behind the system clock.
-    started.touch()
+    write_anew(started, "")
     try:
         run = shell.run(command, "check", config, log, variables)
     finally:
@@ -86,7 +89,7 @@ def _run(shell: WorktreeShell, command: str, config: Config, log: Path, variable
     tree = shell.worktree.path
     text, is_whole = _read_log(run)
     lines = [line[:_MAX_LINE_LENGTH].rstrip() for line in _strip_folder(text, tree).rstrip().split("\n")]
-    written = read_reports(tree, command, started.stat().st_mtime_ns)
+    written = read_reports(tree, shell.worktree.sandbox.report_files(command), started.stat().st_mtime_ns)
     written = replace(written, failed=tuple(_strip_folder(redacted(name), tree) for name in written.failed))
     tests = merge_reports(written, read_output(lines))
     names = number_duplicates(_ADDRESS.sub("0x", name) for name in tests.failed)

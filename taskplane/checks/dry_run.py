@@ -31,7 +31,7 @@ class CheckDryRun:
             self.close()
         shutil.rmtree(self._paths.logs, ignore_errors=True)
         for repo, commit in self._commits.items():
-            self._room.check_out(repo, commit)
+            self._room.check_out(repo, commit, self._config)
 
     def close(self) -> None:
         try:

@@ -1,8 +1,7 @@
 """The names of failed tests, from whatever JUnit XML a command wrote."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
@@ -14,9 +13,11 @@ _MAX_REPORT_BYTES = 64 * 1024 * 1024
 _NOT_SEARCHED = {".git", "node_modules", ".venv", "venv"}
 
 
-def read_reports(tree: Path, command: str, since: int) -> TestReport:
+def read_reports(tree: Path, elsewhere: Iterable[Path], since: int) -> TestReport:
     """Combine the JUnit XML files that were written at or after the modification time `since`."""
-    cases = [case for file in dict.fromkeys(_xml_files(tree, command)) for case in _read_cases(file, since)]
+    cases = [
+        case for file in dict.fromkeys([*elsewhere, *_xml_files(tree)]) for case in _read_cases(file, since)
+    ]
     # Node reports a todo test that throws as both failed and skipped. It does not fail the run.
     failed = tuple(name for name, outcomes in cases if "Error" in outcomes or outcomes == {"Failure"})
     # A report has only errors and skips when the tests cannot be imported.
@@ -44,8 +45,7 @@ def _read_cases(file: Path, since: int) -> list[tuple[str, set[str]]]:
         return []  # Not every XML file is a report.
 
 
-def _xml_files(tree: Path, command: str) -> Iterator[Path]:
-    yield from map(Path, re.findall(r"""(?<=[\s="'>])/[^\s"']+\.xml""", command))
+def _xml_files(tree: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(tree):
         subfolders[:] = set(subfolders) - _NOT_SEARCHED
         yield from (Path(folder, name) for name in sorted(names) if name.endswith(".xml"))

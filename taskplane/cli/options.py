@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from taskplane.cli.time_parsing import parse_moment
 from taskplane.settings.models.orchestrator import MAX_LANES
+from taskplane.settings.sandbox_overrides import SANDBOX_VARIABLE
 
 NOTHING_PENDING = 'No task is pending. `taskplane new "TITLE"` writes one.'
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
@@ -23,7 +24,12 @@ def _change_directory(folder: Path | None) -> None:
         os.chdir(folder)
 
 
-# The callback does the work, so a command only has to accept the option.
+def _turn_sandbox_off(is_asked: bool) -> None:
+    if is_asked:
+        os.environ[SANDBOX_VARIABLE] = "off"
+
+
+# The callbacks do the work, so a command only has to accept these two options.
 Directory = Annotated[
     Path | None,
     Option(
@@ -34,6 +40,14 @@ Directory = Annotated[
         file_okay=False,
         is_eager=True,
         callback=_change_directory,
+    ),
+]
+NoSandbox = Annotated[
+    bool,
+    Option(
+        "--no-sandbox",
+        help="Let agents, setup and checks run with all of your rights.",
+        callback=_turn_sandbox_off,
     ),
 ]
 AsJson = Annotated[bool, flag("--json", "Print JSON and nothing else.")]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,7 +90,7 @@ def _run_tsc(codebase: Codebase, folder: Path) -> Findings:
     for config, project in projects.items():
         if project.files or not project.references:
             # Even with --noEmit, an incremental project writes its build info.
-            with tempfile.TemporaryDirectory() as scratch:
+            with codebase.sandbox.scratch_folder() as scratch:
                 options = ("--pretty", "false", "--incremental", "--tsBuildInfoFile", f"{scratch}/info")
                 result = codebase.run(folder, "tsc", "--noEmit", "--project", str(config), *options)
             found += _parse_lines(codebase, folder, result, _TSC_LINE)

@@ -115,7 +115,8 @@ class _Client(LanguageClient):
         try:
             with self._codebase.tool_environment(folder) as environment:
                 try:
-                    await self.start_io(*self._settings.command, cwd=folder, env=environment)
+                    command = self._codebase.sandbox.command(self._settings.command, folder, environment)
+                    await self.start_io(*command, cwd=folder, env=environment)
                 except OSError as error:
                     raise ToolError(self._tool, f"cannot start: {error.strerror}") from None
                 return await self._watch(asyncio.create_task(self._exchange(texts)))

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from taskplane.git.command import top_level
 from taskplane.git.repository import unignored_files
+from taskplane.sandbox.sandbox import Sandbox
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError, with_details
 from taskplane.util.processes import OWNER_VARIABLE, end_processes
@@ -45,6 +46,7 @@ class Codebase:
     minutes: float  # The time limit for each run of a tool.
     environment: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
     poll: Callable[[], None] = lambda: None  # Called while a tool runs. It may raise to stop the tool.
+    sandbox: Sandbox = field(default_factory=Sandbox)
 
     @cached_property
     def files(self) -> list[Path]:
@@ -66,7 +68,7 @@ class Codebase:
         owner = ".".join(filter(None, (self.environment.get(OWNER_VARIABLE), f"tool{uuid.uuid4().hex}")))
         own = {"PATH": self._search_path(start), "PYTHONDONTWRITEBYTECODE": "1", OWNER_VARIABLE: owner}
         try:
-            yield {**self.environment, **own}
+            yield self.sandbox.environment({**self.environment, **own}, start)
         finally:
             end_processes(owner)
 
@@ -89,7 +91,7 @@ class Codebase:
             command = [tool, *arguments]
             try:
                 process = subprocess.Popen(
-                    command,
+                    self.sandbox.command(command, start, environment),
                     cwd=start,
                     env=environment,
                     stdin=subprocess.DEVNULL,

@@ -1,5 +1,7 @@
 """Deciding whether a batch picks up an edited config."""
 
+from dataclasses import replace
+
 from taskplane.core import events as e
 from taskplane.core.check_selection import check_needs
 from taskplane.core.state.batch import BatchState
@@ -13,12 +15,12 @@ from taskplane.util.roots import in_repo
 
 
 def config_change_event(
-    workspace: Workspace, batch: BatchState, *, deliberate: bool = False
+    workspace: Workspace, batch: BatchState, *, deliberate: bool = False, keep_sandbox: bool = False
 ) -> e.Event | None:
     """Return the event that applies or refuses the config as it is now, or None if nothing has changed.
 
     Only a `deliberate` reload gives up a check or a budget, since a typo or a switch of branches can remove
-    one.
+    one. With `keep_sandbox`, the sandbox's settings stay: Landlock cannot protect them from every agent.
     """
     try:
         settings = _usable_settings(workspace, batch)
@@ -32,9 +34,11 @@ def config_change_event(
         return e.TroubleSeen(trouble=e.Trouble(symptom="config_broken", evidence=evidence))
     known = batch.start.config_warnings
     warnings = tuple(str(warning) for warning in settings.warnings if warning.message not in known)
-    is_edited = settings.config.model_dump() != batch.config.model_dump()
-    if is_edited or warnings != batch.recovery.config_warnings:
-        return e.ConfigEdited(config=settings.config, warnings=warnings)
+    config = settings.config
+    if keep_sandbox:
+        config = config.model_copy(update={"sandbox": batch.config.sandbox})
+    if config.model_dump() != batch.config.model_dump() or warnings != batch.recovery.config_warnings:
+        return e.ConfigEdited(config=config, warnings=warnings)
     return e.TroubleOver(symptom="config_broken") if "config_broken" in batch.recovery.troubles else None
 
 
@@ -46,6 +50,8 @@ def _usable_settings(workspace: Workspace, batch: BatchState) -> Settings:
     check_needs(settings.config, batch.start.placement)
     open_tasks = [state.task for state in batch.tasks.values() if state.stage not in SETTLED]
     check_agents(workspace, settings.config, open_tasks, batch.overrides)
+    if not batch.config.sandbox.enabled:  # A later command need not repeat `--no-sandbox`.
+        return replace(settings, config=settings.config.without_sandbox())
     return settings
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import anyio
 from anyio import to_thread
@@ -38,7 +39,8 @@ class HealthMonitor:
         if (stamps := self._read_config_stamps()) != self._config_stamps:
             self._config_stamps = stamps
             workspace, snapshot = self._paths.workspace, self._batch.snapshot()
-            if event := await to_thread.run_sync(config_change_event, workspace, snapshot):
+            reload = partial(config_change_event, workspace, snapshot, keep_sandbox=True)
+            if event := await to_thread.run_sync(reload):
                 self._feed(event)
 
     def disk_trouble(self) -> e.TroubleSeen | None:

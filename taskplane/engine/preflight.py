@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from taskplane.agents.adapters.base import SHELL
+from taskplane.agents.adapters.base import SHELL, AgentChoice
 from taskplane.agents.adapters.registry import check_installed
 from taskplane.agents.roles import MERGER, SUPERVISOR, WORKER
 from taskplane.agents.selection import AgentSelector, agents_in, assignment_key
@@ -92,16 +92,24 @@ def _check_usable(root: RepoRoot) -> str:
     return f"{root}, on {repository.current_branch() or 'a detached HEAD'}"
 
 
-def check_agents(workspace: Workspace, config: Config, tasks: Iterable[Task], flags: Overrides) -> None:
-    """Raise if a task lacks an agent. On a cluster, each node checks the task's own agents instead."""
+def check_agents(
+    workspace: Workspace, config: Config, tasks: Iterable[Task], flags: Overrides
+) -> list[AgentChoice]:
+    """Return the agents that will run on this machine, and raise if one is missing. Nodes check their own."""
+    agents = []
     for task in {assignment_key(task, config): task for task in tasks}.values():
         try:
-            _check_agents_of(AgentSelector(workspace, config, flags.agent, task), task, config, flags)
+            agents += _check_agents_of(
+                AgentSelector(workspace, config, flags.agent, task), task, config, flags
+            )
         except UserError as error:
             raise UserError(f"{task.id} cannot run: {error}", hint=error.hint) from None
+    return agents
 
 
-def _check_agents_of(selector: AgentSelector, task: Task, config: Config, flags: Overrides) -> None:
+def _check_agents_of(
+    selector: AgentSelector, task: Task, config: Config, flags: Overrides
+) -> list[AgentChoice]:
     assignments = selector.assign_for_attempt(reviewed=bool(task.review_level))
     if any(assigned.agent.protocol == SHELL for name, assigned in assignments.items() if name != WORKER.name):
         raise UserError(
@@ -109,5 +117,7 @@ def _check_agents_of(selector: AgentSelector, task: Task, config: Config, flags:
             hint="run `taskplane config reviewer.agent NAME`",
         )
     own = () if config.cluster.effective_address(flags.cluster) else assignments.values()
-    for agent in agents_in([*own, selector.assign(MERGER), selector.assign(SUPERVISOR)]):
+    agents = list(agents_in([*own, selector.assign(MERGER), selector.assign(SUPERVISOR)]))
+    for agent in agents:
         check_installed(agent)
+    return agents

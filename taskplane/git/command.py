@@ -2,14 +2,19 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
 from collections.abc import Container, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Protocol
 
+from taskplane.sandbox.refusals import with_explanation
+from taskplane.sandbox.sandbox import Sandbox
+from taskplane.sandbox.session import SandboxSession
 from taskplane.util.clock import communicate
 from taskplane.util.errors import UserError, with_details
 from taskplane.util.files import last_text
@@ -31,6 +36,19 @@ NO_PUSH_URL = "lanes-cannot-push/"
 NO_PUSH = (f"url.{NO_PUSH_URL}.pushInsteadOf", "")
 TIMEOUT_SECONDS = 900
 _MAX_ERROR_BYTES = 4000
+_NO_SANDBOX = Sandbox()
+
+
+class Confined(Protocol):
+    """A worktree in which git runs in a sandbox."""
+
+    @property
+    def sandbox(self) -> Sandbox: ...
+
+    def variables(self) -> dict[str, str]: ...
+
+
+_confined: dict[Path, tuple[Confined, SandboxSession]] = {}
 
 
 class GitError(UserError):
@@ -75,41 +93,59 @@ def git(
 ) -> GitOutput:
     """Run git in `folder`. Raise `GitError` on a timeout, or on an exit code that is not in `accept`."""
     no_prompts = {} if may_prompt else {"GIT_TERMINAL_PROMPT": "0"}
-    stdin_bytes = b"" if isinstance(stdin, Path) else os.fsencode(stdin)
+    environment = {**worktree_environment(os.environ, config), **no_prompts, **(env or {})}
+    if not (program := shutil.which("git")):
+        raise GitError("git is not installed", hint="install git 2.38 or later")
+    argv, confinement = [program, "-C", str(folder), *arguments], _confinement_of(folder)
+    sandbox = confinement[0].sandbox if confinement else _NO_SANDBOX
     # Stderr goes to a file, because a hook's background job would hold a pipe open after git has ended.
-    with tempfile.TemporaryFile() as stderr_file, ExitStack() as files:
+    with tempfile.TemporaryFile(dir=_temp_of(sandbox)) as stderr_file:
         try:
-            process = subprocess.Popen(
-                ["git", "-C", str(folder), *arguments],
-                stdin=files.enter_context(stdin.open("rb")) if isinstance(stdin, Path) else subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=stderr_file,
-                env={**worktree_environment(os.environ, config), **no_prompts, **(env or {})},
-                start_new_session=not may_prompt,  # With no terminal, no hook or signer can wait at a prompt.
-            )
-        except FileNotFoundError:
-            raise GitError("git is not installed", hint="install git 2.38 or later") from None
-        with process:
-            try:
-                stdout, _ = communicate(process, stdin_bytes, seconds)
-            except subprocess.TimeoutExpired:
-                kill = os.kill if may_prompt else os.killpg
-                kill(process.pid, signal.SIGKILL)
-                raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None
+            if confinement and sandbox.is_on:
+                worktree, session = confinement
+                environment = sandbox.environment(environment | worktree.variables(), folder)
+                with _as_file(stdin, sandbox) as stdin_file:
+                    code, stdout = session.run(sandbox, argv, environment, stdin_file, stderr_file, seconds)
+            else:
+                code, stdout = _run_unconfined(argv, environment, stdin, stderr_file, seconds, may_prompt)
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git {arguments[0]} gave no answer in {seconds:g} s") from None
         stderr = last_text(stderr_file, _MAX_ERROR_BYTES)
     message = (stderr or stdout[-_MAX_ERROR_BYTES:].decode(errors="replace")).strip()
-    if process.returncode:
+    if code:
         message = redacted(message)
-    if process.returncode not in accept:
-        first, *rest = message.split("\n")
+    if code not in accept:
+        first, *rest = with_explanation(sandbox, message).split("\n")
         raise GitError(with_details(f"git {arguments[0]} failed: {first}", filter(None, rest)))
-    return GitOutput(process.returncode, os.fsdecode(stdout), message)
+    return GitOutput(code, os.fsdecode(stdout), message)
+
+
+def confine(folders: tuple[Path, ...], worktree: Confined) -> None:
+    """Have git run in a sandbox whenever it starts in one of these folders, or below.
+
+    Git obeys hooks, filters and config that an agent can write. The rule goes by folder so that no caller
+    can forget it.
+    """
+    session = _confined[folders[0]][1] if folders[0] in _confined else SandboxSession()
+    _confined.update(dict.fromkeys(folders, (worktree, session)))
+
+
+def end_session(folder: Path) -> None:
+    """End the process that runs git in the folder's sandbox, if there is one."""
+    if folder in _confined:
+        _confined[folder][1].close()
+
+
+def scratch_folder(folder: Path) -> AbstractContextManager[Path]:
+    """Return a temporary folder that git can use when it runs in `folder`."""
+    confinement = _confinement_of(folder)
+    return (confinement[0].sandbox if confinement else _NO_SANDBOX).scratch_folder()
 
 
 @contextmanager
 def private_index(folder: Path, tree: str) -> Iterator[dict[str, str]]:
     """Yield the environment in which git uses a temporary index that starts as `tree`."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder(folder) as scratch:
         environment = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_LITERAL_PATHSPECS": "1"}
         git(folder, "read-tree", tree, env=environment)
         yield environment
@@ -119,3 +155,51 @@ def top_level(folder: Path) -> RepoRoot | None:
     """Return the root of the checkout that contains `folder`, if there is one."""
     found = git(folder, "rev-parse", "--show-toplevel", accept=(0, 128))
     return RepoRoot(Path(found.line)) if found.code == 0 else None
+
+
+def _confinement_of(folder: Path) -> tuple[Confined, SandboxSession] | None:
+    return next((_confined[parent] for parent in (folder, *folder.parents) if parent in _confined), None)
+
+
+def _temp_of(sandbox: Sandbox) -> Path | None:
+    return sandbox.create_temp() if sandbox.is_on else None
+
+
+@contextmanager
+def _as_file(stdin: str | Path, sandbox: Sandbox) -> Iterator[IO[bytes]]:
+    if isinstance(stdin, Path) or not stdin:
+        with Path(stdin or os.devnull).open("rb") as file:
+            yield file
+        return
+    with tempfile.TemporaryFile(dir=_temp_of(sandbox)) as file:
+        file.write(os.fsencode(stdin))
+        file.seek(0)
+        yield file
+
+
+def _run_unconfined(
+    argv: list[str],
+    environment: Mapping[str, str],
+    stdin: str | Path,
+    stderr: IO[bytes],
+    seconds: float,
+    may_prompt: bool,
+) -> tuple[int, bytes]:
+    with (
+        stdin.open("rb") if isinstance(stdin, Path) else nullcontext(subprocess.PIPE) as source,
+        subprocess.Popen(
+            argv,
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            env=environment,
+            start_new_session=not may_prompt,  # With no terminal, no hook or signer can wait at a prompt.
+        ) as process,
+    ):
+        try:
+            stdout, _ = communicate(process, b"" if isinstance(stdin, Path) else os.fsencode(stdin), seconds)
+        except subprocess.TimeoutExpired:
+            kill = os.kill if may_prompt else os.killpg
+            kill(process.pid, signal.SIGKILL)
+            raise
+    return process.returncode, stdout

@@ -1,17 +1,15 @@
 """Committing everything in a lane: as a regular commit, or as a rescue commit that only saves the work."""
 
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
-from taskplane.git.command import NO_HOOKS, GitError, git, private_index
+from taskplane.git.command import NO_HOOKS, GitError, git, private_index, scratch_folder
 from taskplane.git.conflicts import merge_heads, open_conflicts
 from taskplane.git.index import has_gitlink
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import Repository, literal_pathspecs, nul_terminated
 from taskplane.git.submodules import declares_submodules, flatten_repositories, save_submodules
+from taskplane.sandbox.refusals import with_explanation
 
 _RESCUE_TRAILER = "Taskplane-Rescue"
 # Marks a rescue commit with a secret or an oversized file. No commit that can land may descend from it.
@@ -25,23 +23,20 @@ class CommitRefused(GitError):
 @dataclass(frozen=True)
 class CommitPolicy:
     hooks: bool
-    sign: bool
     seconds: float
     bookkeeping: Sequence[str]  # Taskplane's own files. A commit of only these skips the hooks.
     variables: Mapping[str, str]  # The hooks' environment variables.
 
 
 def commit_all(worktree: PrivateWorktree, message: str, forced: Sequence[str], policy: CommitPolicy) -> None:
-    """Stage and commit everything as a person would, with hooks and signing as the policy says."""
+    """Stage and commit everything as a person would, with hooks as the policy says. It is not signed."""
     worktree.settings.restore()
     _stage(worktree, message, forced)
     staged = worktree.git("diff-index", "--cached", "--name-only", "-z", "HEAD").fields
     is_merging = bool(merge_heads(worktree))
     if not staged and not is_merging:
         return
-    if policy.sign:
-        worktree.original.check_signer()  # Hooks may take long, but the signer has a short timeout.
-    commit = ("commit", "-qF", "-") if policy.sign else ("commit", "-qF", "-", "--no-gpg-sign")
+    commit = ("commit", "-qF", "-", "--no-gpg-sign")
     # No worker could fix a hook's objection to Taskplane's own files.
     bookkeeping = tuple(f"{path}/" for path in policy.bookkeeping)
     only_bookkeeping = all(f"{path}/".startswith(bookkeeping) for path in staged)
@@ -52,7 +47,8 @@ def commit_all(worktree: PrivateWorktree, message: str, forced: Sequence[str], p
     if result.code and worktree.locks():
         raise GitError(f"git commit failed: {result.error_text}")
     if result.code:
-        raise CommitRefused(f"git refused the commit (see worktrees.skipHooks): {result.error_text}")
+        output = with_explanation(worktree.sandbox, result.error_text)
+        raise CommitRefused(f"git refused the commit (see worktrees.skipHooks): {output}")
 
 
 def make_rescue_commit(
@@ -80,10 +76,8 @@ def commit_before_rescue(repository: Repository, commit: str) -> str:
 def snapshot(worktree: PrivateWorktree, parents: Sequence[str], message: str) -> str:
     """Return a commit of the files as they are. HEAD and the index do not change."""
     save_submodules(worktree.path, worktree.checkout, worktree.checkout, message)
-    with tempfile.TemporaryDirectory() as scratch:
-        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-        with suppress(FileNotFoundError):
-            shutil.copy2(worktree.git_dir / "index", index["GIT_INDEX_FILE"])
+    with scratch_folder(worktree.path) as scratch:
+        index = worktree.copy_index(scratch)
         worktree.git("add", "-A", env=index)
         _correct_index(worktree, index)
         tree = worktree.git("write-tree", env=index).line

@@ -1,12 +1,10 @@
 """Files, patches and line counts for display. A worker may be busy, so nothing here locks a worktree."""
 
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskplane.git.command import NO_HOOKS, git
+from taskplane.git.command import NO_HOOKS, git, scratch_folder
 from taskplane.git.repository import Repository, literal_pathspecs
 from taskplane.git.worktree import Worktree
 
@@ -42,8 +40,8 @@ def patch_between(repository: Repository, old: str, new: str, without: str | Non
 
 def patch_of_worktree(worktree: Worktree, old: str, without: str | None, max_bytes: int) -> bytes:
     """Like `patch_between`, but for a worktree, including its uncommitted and untracked files."""
-    with tempfile.TemporaryDirectory() as scratch:
-        index = {"GIT_INDEX_FILE": shutil.copy2(worktree.git_dir / "index", f"{scratch}/index")}
+    with scratch_folder(worktree.path) as scratch:
+        index = worktree.copy_index(scratch)
         add = ("add", "--intent-to-add", "--ignore-errors", ".")
         git(worktree.path, *add, env=index, config=_CONFIG, accept=(0, 1, 128))
         base = git(worktree.path, "merge-base", "HEAD", old).line
@@ -52,10 +50,11 @@ def patch_of_worktree(worktree: Worktree, old: str, without: str | None, max_byt
 
 def _patch(folder: Path, commits: str, without: str | None, max_bytes: int, env: Mapping[str, str]) -> bytes:
     excluded = [f":(exclude,literal){without}"] if without else []
-    with tempfile.NamedTemporaryFile() as file:
-        options = (*_PATCH, *_PREFIXES, f"--output={file.name}")
+    with scratch_folder(folder) as scratch:
+        options = (*_PATCH, *_PREFIXES, f"--output={scratch}/patch")
         git(folder, "diff", *options, commits, "--", ".", *excluded, env=env, config=_CONFIG)
-        return file.read(max_bytes)
+        with (scratch / "patch").open("rb") as file:
+            return file.read(max_bytes)
 
 
 def numstats(repository: Repository, commits: Sequence[str]) -> dict[str, list[FileStat]]:

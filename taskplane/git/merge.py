@@ -2,13 +2,12 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 
-from taskplane.git.command import GitError, GitOutput, git
+from taskplane.git.command import GitError, GitOutput, git, scratch_folder
 from taskplane.git.index import PLAIN_FILE, IndexEntry
 from taskplane.git.repository import Repository
 from taskplane.util.roots import RepoRoot
@@ -63,7 +62,7 @@ def merge_trees(
 
 def merge_texts(folder: Path, texts: Iterable[str], *options: str) -> GitOutput:
     """Run `git merge-file` on our text, the base's and theirs."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder(folder) as scratch:
         files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
         for file, text in zip(files, texts, strict=True):
             file.write_bytes(os.fsencode(text))

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from taskplane.git.private_repo.settings import PrivateSettings
 from taskplane.git.repository import nul_terminated
 from taskplane.git.worktree import Worktree
+from taskplane.util.files import write_anew
 from taskplane.util.redaction import is_env_file
 
 _MAX_PATTERNS = 200  # Beyond this whole folders are excluded, as git tries each pattern on each file.
@@ -31,7 +32,7 @@ class SuppliedFiles:
         self._write("supplied", sorted({*files} - {*copied}))
         self._write("brought", copied)
         escaped = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in {*paths, *ignored, *copied})
-        self.settings.extra_excludes.write_bytes(os.fsencode("".join(f"/{path}\n" for path in escaped)))
+        write_anew(self.settings.extra_excludes, os.fsencode("".join(f"/{path}\n" for path in escaped)))
         self.settings.hide_contents(copied)
 
     def made_by_setup(self) -> list[str]:
@@ -59,4 +60,4 @@ class SuppliedFiles:
         return os.fsdecode(file.read_bytes()).split("\0")[:-1] if file.exists() else []
 
     def _write(self, name: str, paths: Sequence[str]) -> None:
-        (self.worktree.git_dir / f"taskplane-{name}").write_bytes(os.fsencode(nul_terminated(paths)))
+        write_anew(self.worktree.git_dir / f"taskplane-{name}", os.fsencode(nul_terminated(paths)))

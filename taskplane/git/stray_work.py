@@ -13,11 +13,12 @@ from taskplane.git.command import GitError
 from taskplane.git.commits import make_rescue_commit
 from taskplane.git.new_commits import NewCommits
 from taskplane.git.private_repo.worktree import PrivateWorktree
+from taskplane.util.files import write_anew
 
 
 def expect_work(worktree: PrivateWorktree, kept: str = "") -> None:
     """Record that whatever differs from the commit `kept` from now on is somebody's work."""
-    _marker_file(worktree).write_text(kept)
+    write_anew(_marker_file(worktree), kept)
 
 
 def expected_since(worktree: PrivateWorktree) -> int:

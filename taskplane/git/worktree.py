@@ -13,6 +13,7 @@ from pathlib import Path
 from taskplane.git.command import NO_HOOKS, TIMEOUT_SECONDS, GitError, GitOutput, git
 from taskplane.git.repository import Repository, linked_folder, literal_pathspecs
 from taskplane.git.submodules import check_out_submodules
+from taskplane.util.files import write_anew
 from taskplane.util.processes import OWNER_VARIABLE
 from taskplane.util.roots import RepoRoot
 
@@ -87,7 +88,15 @@ class Worktree:
 
     def head_ref(self) -> str:
         """Return the ref that HEAD names, or "" if it is detached. A reftable gives a placeholder name."""
-        return (self.git_dir / "HEAD").read_text(errors="replace").partition("ref: ")[2].strip()
+        ref = (self.git_dir / "HEAD").read_text(errors="replace").partition("ref: ")[2].strip()
+        # An agent can write anything there, and callers use the name as a path.
+        return ref if ref.startswith("refs/") and not re.search(r"\.\.|[*?\[\0]", ref) else ""
+
+    def copy_index(self, folder: Path) -> dict[str, str]:
+        """Copy the index into `folder`, and return the environment in which git uses the copy."""
+        with suppress(FileNotFoundError):
+            shutil.copy2(self.git_dir / "index", folder / "index", follow_symlinks=False)
+        return {"GIT_INDEX_FILE": str(folder / "index")}
 
     def reset(self, commit: str, branch: str | None = None) -> None:
         """Check out exactly `commit`, keeping ignored files. The caller has saved any work here."""
@@ -159,8 +168,8 @@ class Worktree:
 
     def _link(self, admin_dir: Path) -> None:
         """Connect the worktree with `admin_dir`, the folder in which git keeps its HEAD and index."""
-        (admin_dir / "gitdir").write_bytes(bytes(self.path.resolve() / ".git") + b"\n")
-        (self.path / ".git").write_bytes(b"gitdir: " + bytes(admin_dir) + b"\n")
+        write_anew(admin_dir / "gitdir", bytes(self.path.resolve() / ".git") + b"\n")
+        write_anew(self.path / ".git", b"gitdir: " + bytes(admin_dir) + b"\n")
 
     def _require_link(self) -> Path:
         if folder := self._linked_dir():

@@ -165,10 +165,9 @@ class Stacker:
         repository = self._repositories[repo]
         both = {*repository.changed_paths(base, top)} & {*self._changed(repository, base, work)}
         # Attributes and drivers act only on a file that both changed, and they need a real checkout.
-        union_files = self._config.orchestrator.merge.union_files
         if both and self._clean_room:
-            return self._clean_room.merge(repo, top, work, union_files)
-        return merge_trees(repository.root, top, work, union_files)
+            return self._clean_room.merge(repo, top, work, self._config)
+        return merge_trees(repository.root, top, work, self._config.orchestrator.merge.union_files)
 
     def _message(self, queued: QueuedWork, repo: str) -> str:
         source = queued.source

@@ -4,10 +4,9 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from taskplane.core.events import Event
@@ -18,7 +17,7 @@ from taskplane.git.repository import Repository
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError
-from taskplane.util.files import check_disk_space, is_locked, try_lock
+from taskplane.util.files import check_disk_space, is_locked, socket_address, try_lock
 from taskplane.util.processes import module_command
 from taskplane.worktrees.run_paths import present_repositories
 
@@ -27,7 +26,6 @@ _CALLER_VARIABLES = ACTOR_VARIABLE, REASON_VARIABLE = "TASKPLANE_ACTOR", "TASKPL
 _RUN_FILES = ("**/.pi/runtime/", "**/.pi/projects/", "**/.pi/batch-state.json*", "/.worktrees/")
 _ANSWER_SECONDS = 120
 _MAX_STARTS = 3
-_MAX_SOCKET_PATH_BYTES = 100
 # This makes the engine an orphan, so that a long-lived caller has no child to reap, and a client that ends
 # an MCP server together with its descendants leaves the batch running.
 _DETACH = "import os, sys\nif not os.fork():\n    os.setsid()\n    os.execvp(sys.argv[1], sys.argv[1:])"
@@ -84,7 +82,7 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
     A new engine inherits the lock and a socket with our connection waiting, so no second one can start
     and it cannot end before it has heard us.
     """
-    with _socket_address(workspace.runtime) as address:
+    with socket_address(workspace.runtime / SOCKET_NAME) as address:
         if not (lock := try_lock(workspace.engine_lock)):
             connection.connect(address)
             return False
@@ -107,20 +105,3 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
                 start_new_session=True,
             )
     return True
-
-
-@contextmanager
-def _socket_address(folder: Path) -> Iterator[str]:
-    """Yield a path to the engine's socket that is short enough to bind, however long the folder's is."""
-    if len(os.fsencode(folder / SOCKET_NAME)) <= _MAX_SOCKET_PATH_BYTES:
-        yield str(folder / SOCKET_NAME)
-    elif Path("/proc/self/fd").is_dir():  # Unlike a link, this works on a full disk.
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            yield f"/proc/self/fd/{descriptor}/{SOCKET_NAME}"
-        finally:
-            os.close(descriptor)
-    else:
-        with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
-            (link := Path(scratch, "runtime")).symlink_to(folder)
-            yield str(link / SOCKET_NAME)

@@ -1,8 +1,10 @@
 """Checking a selection of tasks, and building the event that starts its batch. No ref or file changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
+from taskplane.agents.roles import PLANNER
+from taskplane.agents.selection import AgentSelector
 from taskplane.base_branch.merged_detection import orch_branches
 from taskplane.core.check_selection import unchecked_repos
 from taskplane.core.events import BatchStarted, Overrides, RepoOrigin
@@ -11,6 +13,7 @@ from taskplane.core.ref_names import TASK_TRAILER, RefNames
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.state.batch import BatchState
 from taskplane.engine.preflight import check_agents, check_repository
+from taskplane.engine.sandbox_probe import probe_sandbox, sandbox_notes
 from taskplane.git.checkout import Checkout
 from taskplane.git.repository import Repository
 from taskplane.hosts.required_programs import check_tmux
@@ -122,10 +125,16 @@ def new_batch(
     tasks: Sequence[Task],
     overrides: Overrides,
     origins: Mapping[str, RepoOrigin],
+    notify: Callable[[str], None],
 ) -> BatchStarted:
     config = settings.config
-    check_agents(workspace, config, tasks, overrides)
+    agents = check_agents(workspace, config, tasks, overrides)
     require_checks(config, tasks)
+    if not tasks:  # A planning run.
+        agents = [AgentSelector(workspace, config, overrides.agent).assign(PLANNER).agent]
+    sandbox = probe_sandbox(workspace, config, agents)
+    for note in sandbox_notes(sandbox, agents):
+        notify(note)
     tasks_repo = workspace.tasks_repo
     # A project's tasks may have no folder in the area until they are on its branch.
     in_checkout = [task for task in tasks if (workspace.root / task.folder).is_dir()]
@@ -143,6 +152,7 @@ def new_batch(
         placement=layout,
         tasks=tuple(tasks),
         waves=plan_waves(tasks),
+        sandbox=sandbox.backend,
         messages=earlier_rejections(journal, tasks),
         passed_over=tuple(unknown_task_folders(workspace.root, config, {task.folder for task in tasks})),
     )

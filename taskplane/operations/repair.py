@@ -11,11 +11,12 @@ from functools import partial
 import anyio
 
 from taskplane.base_branch.merged_detection import find_merged_batch, is_work_merged
-from taskplane.core.events import Event, RepairRequested
+from taskplane.core.events import BatchResumed, Event, RepairRequested
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.waiting_work import find_waiting
 from taskplane.engine.attempts import create_host
 from taskplane.engine.batch_lock import batch_lock
+from taskplane.engine.sandbox_probe import probe_sandbox
 from taskplane.git.locks import STALE_SECONDS
 from taskplane.hosts.ray.preflight import check_token
 from taskplane.journal.store import DamagedJournal, Journal
@@ -26,6 +27,7 @@ from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.requests import request
 from taskplane.operations.runs import POLL_SECONDS, RunReader
 from taskplane.projects.crossrepo.handover.cleanup import CleanupResult, clean_up_deliveries
+from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.util.errors import UserError, describe
@@ -49,7 +51,7 @@ class Mismatch:
         try:
             return Mismatch(self.problem, self.fix() if self.fix else self.remedy)
         except (UserError, OSError) as error:
-            return Mismatch(self.problem, f"that could not be mended: {describe(error)}", fix_failed=True)
+            return Mismatch(self.problem, f"that could not be fixed: {describe(error)}", fix_failed=True)
 
     def __str__(self) -> str:
         return f"{self.problem}: {self.remedy}"
@@ -89,14 +91,17 @@ def repair_and_request(run: RunReader, caller: Caller, *events: Event) -> None:
     """Send the events that resume a run, after whatever repairs a kill has made necessary."""
     if events and (address := run.batch.cluster) and not run.is_engine_running():
         check_token(address)
+    events = tuple(_with_sandbox_checked(run, event) for event in events)
     if not run.is_latest_batch():  # A planning run has nothing in git.
         request(run, caller, *events, is_resuming=True)
         return
     with batch_lock(run.workspace, "`taskplane orch-resume`", caller.notify):
         mismatches = _find_mismatches(run.workspace, run)
+        # The fixes come first, or they would remove the lanes that the resumed batch has begun to use.
+        fixed = [mismatch.apply_fix() for mismatch in mismatches]
         request(run, caller, *_repair_request(mismatches), *events, is_resuming=True)
-        for mismatch in mismatches:
-            caller.notify(str(mismatch.apply_fix()))
+        for mismatch in fixed:
+            caller.notify(str(mismatch))
 
 
 def clean_up(
@@ -117,6 +122,17 @@ def clean_up(
             found += (CleanupResult(ref.name + in_repo(ref.repo), ref.can_delete, ref.why) for ref in refs)
     removed = [item for item in found if item.is_removed]
     return CleanReport(lanes, removed, [item for item in found if not item.is_removed])
+
+
+def _with_sandbox_checked(run: RunReader, event: Event) -> Event:
+    """For a resume, check that the sandbox still works, or else pass on that the user has turned it off."""
+    if not isinstance(event, BatchResumed) or not run.batch.config.sandbox.enabled:
+        return event
+    try:
+        config = load_settings(run.workspace).config
+    except UserError:
+        config = run.batch.config  # The engine reports a broken config, and keeps the old one.
+    return event.model_copy(update={"no_sandbox": not probe_sandbox(run.workspace, config).is_on})
 
 
 def _fix(workspace: Workspace, caller: Caller, mismatches: Sequence[Mismatch]) -> list[Mismatch]:

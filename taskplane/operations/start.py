@@ -102,7 +102,9 @@ def build_start_event(
         new_batch_event.check_base(workspace, base, origins, selection)
     warn_before_batch(workspace, caller, config, overrides, base)
     with Journal.open(workspace.journal) as journal:
-        return new_batch_event.new_batch(workspace, journal, settings, selection.tasks, overrides, origins)
+        return new_batch_event.new_batch(
+            workspace, journal, settings, selection.tasks, overrides, origins, caller.notify
+        )
 
 
 def prepare_workspace(workspace: Workspace, caller: Caller) -> Settings:

@@ -17,12 +17,16 @@ from taskplane.git.new_commits import clear_head_reflog
 from taskplane.git.stray_work import expect_work, save_stray_work
 from taskplane.runner.calls.cost import SpendLimit
 from taskplane.runner.guards.findings import InspectedWork, InspectionFindings
+from taskplane.runner.guards.git_state import sign_new_commits
 from taskplane.runner.guards.inspection import inspect
 from taskplane.runner.guards.wiped_worktree import WIPED
 from taskplane.runner.job import Job, SuiteReviewJob, SupervisorJob, TaskJob, WorkerJob
 from taskplane.runner.lane_files import Lane, as_remark
 from taskplane.runner.output.transcript import Transcript
 from taskplane.runner.worktree_owner import WorktreeOwner
+from taskplane.sandbox.sandbox import Sandbox
+from taskplane.tasks.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, WRAP_UP_FILE
+from taskplane.util.files import remove_symlinks
 from taskplane.util.roots import in_repo, labelled, qualified
 from taskplane.worktrees.shell import WorktreeShell, WorktreeShells
 
@@ -87,8 +91,32 @@ class AttemptContext(Generic[JobType]):
             task_id=self.job.id,
             worktrees={repo_id: repo.worktree.path for repo_id, repo in self.all_repos.items()},
             brought=tuple(copied),
-            remote_lane=self.lane if self.lane.node else None,
+            notepad_socket=self.lane.notepad_socket,
+            is_on_node=bool(self.lane.node),
         )
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self.task_repo.worktree.sandbox
+
+    def remove_links(self) -> None:
+        """Remove symlinks in the place of the runner's files. It is not confined, and would follow them."""
+        scratch, job = self.lane.scratch_dir(self.job), self.job
+        own = [scratch]
+        if isinstance(job, TaskJob):
+            own += (
+                self.lane.task_dir(job) / name
+                for name in (STATUS_FILE, DONE_FILE, WRAP_UP_FILE, REVIEWS_FOLDER)
+            )
+            folder = Path(job.folder)
+            own[:0] = (
+                self.task_repo.worktree.path / part for part in (*reversed(folder.parents[:-1]), folder)
+            )
+        for path in own:
+            if path.is_symlink():
+                path.unlink()
+            elif path == scratch or path.name == REVIEWS_FOLDER:
+                remove_symlinks(path)
 
     def heads(self) -> e.Commits:
         return {repo_id: repo.worktree.head() for repo_id, repo in self.repos.items()}
@@ -112,10 +140,12 @@ class AttemptContext(Generic[JobType]):
                 raise AttemptAborted("crashed", reason)
             if shell.was_touched:
                 shell.worktree.undo_unstaged()  # The changes that setup made are not the task's work.
+        self.remove_links()
 
     def begin(self) -> None:
         # The report comes first, so that a kill in between leaves no work that no attempt accounts for.
-        self.report(e.AttemptBegan, commits={repo_id: repo.start for repo_id, repo in self.repos.items()})
+        starts = {repo_id: repo.start for repo_id, repo in self.repos.items()}
+        self.report(e.AttemptBegan, commits=starts, sandbox=self.sandbox.backend)
         for repo in self.repos.values():
             expect_work(repo.worktree)
             clear_head_reflog(repo.worktree)
@@ -170,15 +200,20 @@ class AttemptContext(Generic[JobType]):
         for repo_id, repo in self.repos.items():
             policy = CommitPolicy(
                 hooks=not settings.worktrees.skip_hooks,
-                sign=self.job.config.may_sign and repo.worktree.original.signs_commits,
                 seconds=settings.merge.timeout_minutes * 60,
                 bookkeeping=self.job.bookkeeping(repo_id),
                 variables=repo.shell.environment_overrides(),
             )
+            if is_signed := self.job.config.may_sign and repo.worktree.original.signs_commits:
+                repo.worktree.original.check_signer()  # Otherwise an unsigned commit would be left.
             try:
                 commit_all(repo.worktree, message, self.job.forced_paths(repo_id), policy)
             except CommitRefused as refusal:  # The next worker can fix what the hook reports.
                 raise AttemptAborted("crashed", labelled(repo_id, str(refusal))) from None
+            finally:
+                self.remove_links()  # A hook may have made some.
+            if is_signed:
+                sign_new_commits(repo.to_inspect(InspectionFindings()))
 
 
 class AttemptRepo:
@@ -198,7 +233,8 @@ class AttemptRepo:
         if self._has_started:
             self.worktree.reset(commit, self.branch)
         else:
-            self.worktree.start(commit, self.branch, {self._job.orch_branch: self.tip})
+            sandbox = self._lane.sandbox(self._job)
+            self.worktree.start(commit, sandbox, self.branch, {self._job.orch_branch: self.tip})
         self.start, self._has_started = commit, True
 
     def to_inspect(self, findings: InspectionFindings) -> InspectedWork:

@@ -15,14 +15,17 @@ from taskplane.git.repository import Repository
 from taskplane.runner.job import Job, TaskJob, parse_job
 from taskplane.runner.output.feed import FEED_FILE
 from taskplane.runner.wakeup_fifo import wake_listener
+from taskplane.sandbox.sandbox import Grants, Sandbox
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.util.files import is_locked, replace_text
 from taskplane.util.model import Model
 from taskplane.util.processes import ProcessId
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import RepoRoot, WorkspaceRoot
+from taskplane.worktrees.confinement import worktree_sandbox
 from taskplane.worktrees.run_paths import private_worktree
-from taskplane.worktrees.shell import WorktreeShells
+from taskplane.worktrees.shell import LINKS_FOLDER, WorktreeShells
 
 _repository = cache(Repository)  # A repository remembers what it has asked git.
 _parse_job = lru_cache(maxsize=1)(parse_job)  # A runner rereads its job many times a second.
@@ -90,11 +93,21 @@ class Lane(Model):
         """The folder for calls' files. It is deleted with the worktree, as CLIs' logs are not redacted."""
         return self.folder / "calls"
 
+    @property
+    def notepad_socket(self) -> Path:
+        return self.scratch_root / "notepad.sock"
+
     def worktrees(self) -> dict[str, PrivateWorktree]:
         return {
             id: private_worktree(_repository(root), path, self.slot, self.names)
             for id, (root, path) in self.trees.items()
         }
+
+    def sandbox(self, job: Job) -> Sandbox:
+        self.scratch_root.mkdir(exist_ok=True)
+        run_files = Grants(writable=(self.scratch_root,), readable=(self.logs, self.folder / LINKS_FOLDER))
+        worktrees = list(self.worktrees().values())
+        return worktree_sandbox(job.config.sandbox, Workspace(self.root), worktrees, run_files)
 
     def worktree_shells(self, job: Job, port: int | None = None) -> WorktreeShells:
         return WorktreeShells(self.worktrees(), job.placement, self.root, self.folder, port)
@@ -119,7 +132,7 @@ class Lane(Model):
         return read_job(self.folder)
 
     def report(self, job: Job, report: RunnerReport) -> None:
-        line = report.model_copy(update={"time": now()}).model_dump_json()
+        line = report.model_copy(update={"time": report.time or now()}).model_dump_json()
         with self._reports_file(job).open("ab") as file:
             # The first newline ends whatever part of a line a killed writer left.
             file.write(f"\n{line}\n".encode())

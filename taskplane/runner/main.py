@@ -13,12 +13,14 @@ from typing import Any
 from taskplane.core.events import AttemptOutcome, JobRole
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.lane_files import Lane, RunnerLaunch
+from taskplane.runner.notepad import NotepadServer
 from taskplane.runner.output import feed, pane
 from taskplane.runner.roles.merger import run_merger
 from taskplane.runner.roles.read_only_roles import run_consultant, run_suite_reviewer, run_supervisor
 from taskplane.runner.roles.worker.attempt import run_worker
 from taskplane.runner.save_attempt import end_attempt, end_interrupted_attempt
 from taskplane.runner.wakeup_fifo import drain_fifo, open_wakeup_fifo
+from taskplane.sandbox.refusals import with_explanation
 from taskplane.util.errors import UserError, describe
 from taskplane.util.files import locked
 from taskplane.util.processes import OWNER_VARIABLE, adopt_orphans
@@ -58,25 +60,29 @@ def main(launch_file: Path) -> None:
 
 
 def _serve(lane: Lane, fifo: int, port: int) -> None:
-    shells = None
+    shells, notepad = None, NotepadServer(lane)
     while True:
         if (job := lane.job()) and not lane.has_reports(job):
             shells = shells or lane.worktree_shells(job, port)
-            _run_attempt(AttemptContext(lane, job, shells))
+            _run_attempt(AttemptContext(lane, job, shells), notepad)
             feed.append(lane.feed, feed.idle_entry(lane.number, job.id))
         elif select.select([fifo], [], [], _POLL_SECONDS)[0]:
             drain_fifo(fifo)
 
 
-def _run_attempt(ctx: AttemptContext) -> None:
+def _run_attempt(ctx: AttemptContext, notepad: NotepadServer) -> None:
     job = ctx.job
     ctx.transcript.heading(f"{job.id}: {job.subject.title} ({job.role}, attempt {job.attempt})")
     outcome: AttemptOutcome
     hold, question = None, ""
     try:
-        outcome, reason = "finished", _ROLES[job.role](ctx)
+        with notepad.serving(ctx):
+            outcome, reason = "finished", _ROLES[job.role](ctx)
     except AttemptAborted as aborted:
         outcome, reason, hold, question = aborted.outcome, str(aborted), aborted.hold, aborted.question
+        if question:  # A worker that the sandbox stops is told to ask.
+            question = with_explanation(ctx.sandbox, question)
+            reason = with_explanation(ctx.sandbox, reason)
     except (UserError, OSError) as error:
         outcome, reason = "unknown", describe(error)
     if outcome != "finished":

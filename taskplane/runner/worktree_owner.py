@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from taskplane.git.command import git
 from taskplane.git.worktree import Worktree
-from taskplane.runner.lane_files import Lane
 from taskplane.util.files import replace_text
 from taskplane.util.model import Model
 from taskplane.util.roots import WorkspaceRoot, qualified
@@ -24,7 +23,8 @@ class WorktreeOwner(Model):
     task_id: str
     worktrees: dict[str, Path]  # By repository.
     brought: tuple[Path, ...] = ()  # The user's files that were copied in. They may hold secrets.
-    remote_lane: Lane | None = None  # It is set on a cluster node, where `root` has no journal.
+    notepad_socket: Path | None = None
+    is_on_node: bool = False  # There, `root` has no journal.
 
     @classmethod
     def of_folder(cls, folder: Path) -> "WorktreeOwner | None":

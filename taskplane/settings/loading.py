@@ -20,6 +20,7 @@ from taskplane.settings.models.known_keys import AREAS, Key, dotted
 from taskplane.settings.models.schema import allowed_values
 from taskplane.settings.models.task_runner import DEFAULT_AREA, DEFAULT_TASKS_FOLDER, area_at
 from taskplane.settings.roles import role_warnings
+from taskplane.settings.sandbox_overrides import drop_sandbox_keys, sandbox_entries_from_environment
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.text import slug
@@ -65,12 +66,15 @@ def load_settings(workspace: Workspace, drafts: Mapping[SettingsFile, str] | Non
         if source.exists and not text.strip():
             warnings.append(Problem("the file is empty, so it sets nothing", source.name))
         layer = source.layer(text)
+        if not source.is_preferences:
+            warnings += drop_sandbox_keys(layer)
         entries |= layer.entries
         errors += layer.errors
         unknown += layer.unknown_keys()
         if source not in workspace_files:
             warnings += layer.ignored_keys()
     entries |= implied_area(workspace, entries)
+    entries |= sandbox_entries_from_environment(entries)
     warnings += workspace_warnings(workspace, entries)
     warnings += role_warnings(workspace, entries)
     if operator := os.environ.get(OPERATOR_VARIABLE, "").strip():

@@ -11,6 +11,7 @@ from taskplane.core.check_selection import unchecked_repos
 from taskplane.core.events import Phase
 from taskplane.core.models.check_results import CheckResult, failures
 from taskplane.core.state.batch import BatchState
+from taskplane.sandbox.names import BackendName
 from taskplane.settings.files.names import shown_path
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
@@ -79,6 +80,7 @@ class BatchStatus(Model):
     tmux_socket: str
     cluster: str | None  # The cluster's address.
     awaits_head: bool
+    sandbox: BackendName
     started_at: int
     updated_at: int
     ended_at: int | None
@@ -161,6 +163,7 @@ def batch_status(
         tmux_socket=paths.tmux_socket,
         cluster=batch.cluster,
         awaits_head=awaits_head(batch),
+        sandbox=batch.sandbox,
         started_at=batch.start.time,
         updated_at=batch.updated_at,
         ended_at=batch.ended_at,

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from taskplane.sandbox.names import BACKEND_DESCRIPTIONS
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.clock import format_timestamp
 from taskplane.util.roots import in_repo
@@ -27,6 +28,7 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
     if status.tasks and status.repos:
         lines += _repo_lines(status.repos)
     lines += [*_cost_lines(status), *_check_lines(status)]
+    lines += wrapped(f"Sandbox: {BACKEND_DESCRIPTIONS[status.sandbox]}.")
     if new := [folder.rpartition("/")[2] for folder in status.new_task_folders or ()]:
         can_add = has_branch and not status.merged
         how = "`taskplane orch-add TASK` adds one" if can_add else "`taskplane orch all` starts a new batch"

@@ -1,10 +1,8 @@
 """The paths and names of a batch's run files, worktrees, clean rooms and tmux sessions on this machine."""
 
 import hashlib
-import os
 import re
-import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -18,9 +16,9 @@ from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import RepoRoot, shown_id
+from taskplane.worktrees.outside_folder import choose_outside_folder
 
 PLACEMENTS_FOLDER = "stays"  # This folder of a batch's run files records which lanes are on nodes.
-_CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"  # Backup tools skip a tagged folder.
 
 
 class RunPaths:
@@ -50,10 +48,14 @@ class RunPaths:
         return [self.workspace.runtime, self.clean_room_folder, *roots]
 
     @cached_property
+    def outside_folder(self) -> Path:
+        roots = [repo.root for repo in self.repositories.values()]
+        return choose_outside_folder([self.workspace.root, *roots])
+
+    @property
     def clean_room_folder(self) -> Path:
         """The folder that holds the clean rooms of all projects."""
-        roots = [repo.root for repo in self.repositories.values()]
-        return _choose_clean_room_folder([self.workspace.root, *roots])
+        return self.outside_folder / "checks"
 
     def check_repositories_exist(self) -> None:
         for id, repository in self.repositories.items():
@@ -133,34 +135,3 @@ def private_worktree(original: Repository, path: Path, slot: str, names: RefName
 def batches_with_worktrees(original: Repository) -> list[str]:
     """Return the `RefNames.stem` of each batch that has a worktree of the repository."""
     return [folder.name for folder in original.git_dir.glob(f"{PRIVATE_FOLDER}/*") if any(folder.iterdir())]
-
-
-def _choose_clean_room_folder(project_folders: Sequence[Path]) -> Path:
-    """Choose a folder outside the project. The cache comes first, as temporary folders are often small."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    temporary = (Path(base, f"taskplane-{os.getuid()}") for base in ("/var/tmp", tempfile.gettempdir()))
-    choices = [(cache if cache.is_absolute() else Path.home() / ".cache") / "taskplane/checks", *temporary]
-    usable = [
-        folder
-        for folder in map(Path.resolve, choices)
-        if _can_use(folder) and not any(folder.is_relative_to(own.resolve()) for own in project_folders)
-    ]
-    if not usable:
-        hint = "set XDG_CACHE_HOME to a folder outside the project that you can write to"
-        raise UserError("there is no place outside the project in which to run its checks", hint=hint)
-    # Avoid a parent's `node_modules`, from which Node would import undeclared dependencies.
-    return min(usable, key=lambda folder: any((path / "node_modules").is_dir() for path in folder.parents))
-
-
-def create_clean_room_folder(folder: Path) -> None:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # The project may be private, and has secrets.
-    if not _can_use(folder):
-        raise UserError(f"{folder} belongs to another user", hint="set XDG_CACHE_HOME to a folder of yours")
-    if not (tag := folder / "CACHEDIR.TAG").exists():
-        tag.write_text(_CACHE_TAG)
-
-
-def _can_use(folder: Path) -> bool:
-    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
-    is_foreign = nearest == folder and folder.stat().st_uid != os.getuid()
-    return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK) and not is_foreign

@@ -13,16 +13,19 @@ from taskplane.core.events import RepoLayout
 from taskplane.core.models.check_results import CheckResult
 from taskplane.git.command import GitError, worktree_environment
 from taskplane.git.private_repo.worktree import PrivateWorktree
+from taskplane.sandbox.refusals import explain_failure
 from taskplane.settings.detection.dependencies import install_commands
 from taskplane.settings.models.config import Config
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError
+from taskplane.util.files import write_anew
 from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.util.redaction import mask_file, redacted
 from taskplane.util.roots import WorkspaceRoot, in_repo, shown_id
 from taskplane.worktrees.python.environments import PythonEnvironments
 from taskplane.worktrees.untracked_files import UntrackedFiles, link_and_copy, restore_missing_files
 
+LINKS_FOLDER = "repos"  # This is `$TASKPLANE_REPOS`, among a lane's or a clean room's run files.
 _TAIL_BYTES = 8000
 _CANNOT_START_CODES = (126, 127)
 
@@ -124,7 +127,7 @@ class WorktreeShell:
         """Set up a worktree that has just been reset. Return the command that failed, if any."""
         if not self._port_file.exists():  # The worktree is new.
             self._setup_inputs = None
-        self._port_file.write_text(str(self._port))
+        write_anew(self._port_file, str(self._port))
         settings = config.worktrees_in(self.repo)
         if self._python.prepare(settings.link_files, agent_programs(config)):
             self._setup_inputs = None
@@ -200,15 +203,20 @@ class WorktreeShell:
         """Run a command. Its background processes keep running until its `purpose` is ended."""
         minutes = config.orchestrator.merge.timeout_minutes
         self._python.load(config.worktrees_in(self.repo).link_files)
+        # A check ends with its processes. Setup leaves servers, which teardown must be able to signal.
+        sandbox = self.worktree.sandbox if purpose == "check" else self.worktree.sandbox.keeping_processes()
+        environment = sandbox.environment({**self.full_environment(), **(variables or {})}, self.workdir)
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab", buffering=0) as output:
             header = output.tell()
             output.write(f"-- {purpose}{in_repo(self.repo)}: {command}\n".encode())
             start = output.tell()
             process = subprocess.Popen(
-                ["sh", "-c", command],
+                sandbox.command(
+                    ["/bin/sh", "-c", sandbox.with_private_reports(command)], self.workdir, environment
+                ),
                 cwd=self.workdir,
-                env={**self.full_environment(), **(variables or {}), OWNER_VARIABLE: self._owner(purpose)},
+                env={**environment, OWNER_VARIABLE: self._owner(purpose)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -222,6 +230,10 @@ class WorktreeShell:
         with log.open("rb") as output:
             output.seek(max(start, log.stat().st_size - _TAIL_BYTES))
             tail = redacted(output.read(_TAIL_BYTES).decode(errors="replace"))
+        if code and (notes := explain_failure(sandbox, tail)):
+            with log.open("a", encoding="utf-8", errors="replace") as file:
+                file.write(explanation := "".join(f"\n{note}" for note in notes) + "\n")
+            tail += explanation
         return CommandRun(command, code, minutes, tail, awake() - started, log, start)
 
     def end_background_processes(self, purpose: str) -> None:
@@ -294,7 +306,7 @@ class WorktreeShells(dict[str, WorktreeShell]):
         redirect_imports: bool = False,
     ) -> None:
         """Links go in `folder`. With `redirect_imports`, editable installs lead to the sibling worktrees."""
-        self.links = folder / "repos" if repo_layout.is_workspace else None
+        self.links = folder / LINKS_FOLDER if repo_layout.is_workspace else None
         shared = {"TASKPLANE_WORKSPACE_ROOT": str(root), "TASKPLANE_REPOS": str(self.links)}
         for repo, worktree in worktrees.items():
             variables = {**shared, "TASKPLANE_REPO": repo} if self.links else {}

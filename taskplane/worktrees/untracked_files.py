@@ -15,6 +15,7 @@ from taskplane.util.files import read_text, remove_path
 from taskplane.util.redaction import learn_secrets
 
 INCLUDE_FILE = ".worktreeinclude"
+_TOOL_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest", ".astro", ".vue-global-types")
 _RUN_FOLDERS = (".worktrees/", ".pi/runtime/")
 
 
@@ -41,9 +42,10 @@ def link_and_copy(
     sources = (path for pattern in settings.link_files for path in original.glob(pattern))
     to_link = (source.relative_to(root).as_posix() for source in sources)
     linked = [path for path in to_link if _link(worktree, path)]
+    to_copy = _files_to_copy(worktree, original, settings.copy_files)
     copied = [
         path
-        for path in _files_to_copy(worktree, original, settings.copy_files)
+        for path in worktree.sandbox.without_hidden(root, to_copy)
         if not any(map((worktree.path / path).is_relative_to, venvs)) and _copy(worktree, path)
     ]
     learn_secrets(root / path for path in (*linked, *copied))
@@ -65,9 +67,9 @@ def _link(worktree: PrivateWorktree, path: str) -> bool:
     source, target = worktree.checkout / path, worktree.path / path
     if not _is_inside(target, worktree):
         return False
-    if source.name == "node_modules" and (own := _own_packages(source, worktree)):
+    if source.name == "node_modules":
         is_tracked = worktree.git("ls-files", "--", *literal_pathspecs([path])).stdout
-        return not is_tracked and _link_packages(source, target, own)
+        return not is_tracked and _link_packages(source, target, _own_packages(source, worktree))
     if not os.path.lexists(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.symlink_to(source)
@@ -95,11 +97,12 @@ def _own_packages(modules: Path, worktree: PrivateWorktree) -> dict[Path, Path]:
 
 
 def _link_packages(source: Path, target: Path, own: Mapping[Path, Path]) -> bool:
-    """Link packages one by one, so that the project's own are not imported from the user's checkout."""
+    """Link packages one by one. The project's own lead to the worktree, and tools can write their caches."""
     remove_path(target)
     for name in _packages(source):
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        (target / name).symlink_to(own.get(name, source / name))
+        if name.parts[0] not in _TOOL_CACHES:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (target / name).symlink_to(own.get(name, source / name))
     return True
 
 

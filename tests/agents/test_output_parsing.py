@@ -76,7 +76,7 @@ def test_a_junit_report_gives_exactly_the_tests_that_failed(tmp_path, outcomes, 
         ElementTree.SubElement(ElementTree.SubElement(suite, "testcase", name=name), outcome)
     ElementTree.ElementTree(suite).write(tmp_path / "report.xml", encoding)
 
-    report = read_reports(tmp_path, "test", since=0)
+    report = read_reports(tmp_path, (), since=0)
 
     assert report.failed == tuple(name for name in outcomes if outcomes[name] in ("failure", "error"))
     assert report.count == len(outcomes)
@@ -87,7 +87,7 @@ def test_a_junit_report_gives_exactly_the_tests_that_failed(tmp_path, outcomes, 
 def test_a_damaged_junit_report_invents_no_test(tmp_path, text):
     (tmp_path / "report.xml").write_bytes(text.encode())
 
-    report = read_reports(tmp_path, "test", since=0)
+    report = read_reports(tmp_path, (), since=0)
 
     assert len(report.failed) <= report.count <= 1
 

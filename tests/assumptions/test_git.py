@@ -21,12 +21,13 @@ from taskplane.git.new_commits import NewCommits
 from taskplane.git.private_repo.worktree import remove_if_empty
 from taskplane.git.repository import Repository
 from taskplane.git.status import WorktreeStatus, read_status
+from taskplane.sandbox.sandbox import Sandbox
 from taskplane.worktrees.run_paths import private_worktree
 
 pytestmark = pytest.mark.quick
 
 NAME = 'größe "1" [a].txt'
-NO_HOOKS = CommitPolicy(hooks=False, sign=False, seconds=60, bookkeeping=(), variables={})
+NO_HOOKS = CommitPolicy(hooks=False, seconds=60, bookkeeping=(), variables={})
 KINDS = {"usual": "--template=", "sha256": "--object-format=sha256", "reftable": "--ref-format=reftable"}
 TASTES = {
     "color.ui": "always",
@@ -69,7 +70,7 @@ def lane(repository):
 
 def lane_at(repository, path):
     worktree = private_worktree(repository, path, "slot", RefNames("op", "batch"))
-    worktree.start(repository.commit("main"), "task/lane-1")
+    worktree.start(repository.commit("main"), Sandbox(), "task/lane-1")
     return worktree
 
 
@@ -243,7 +244,7 @@ def test_a_worktree_behind_a_link_is_removed(repository, tmp_path):
     remove_if_empty(repository.root / ".worktrees/batch")
 
     assert not [*(tmp_path / "disk").iterdir(), *repository.refs("refs/taskplane")]
-    assert not (repository.common_dir / "taskplane").exists()
+    assert not any(repository.common_dir.glob("taskplane/*"))
 
 
 def test_no_hook_runs_where_hooks_are_off(repository, tmp_path):

@@ -12,8 +12,8 @@ from support.project import eventually
 from taskplane.agents import process as agent_process
 from taskplane.agents.adapters.base import AgentChoice, AgentRequest
 from taskplane.agents.adapters.plain_program import PlainProgram
-from taskplane.operations.engine_client import _socket_address
 from taskplane.util import processes
+from taskplane.util.files import socket_address
 from taskplane.util.processes import ProcessId, end_processes
 
 pytestmark = pytest.mark.quick
@@ -80,9 +80,9 @@ def test_a_socket_in_a_folder_with_a_long_path_can_be_reached(tmp_path, monkeypa
         is_dir = Path.is_dir
         monkeypatch.setattr(Path, "is_dir", lambda path: path.parts[1] != "proc" and is_dir(path))
     with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as connection:
-        with _socket_address(folder) as address:
+        with socket_address(folder / "engine.sock") as address:
             listener.bind(address)
         listener.listen()
-        with _socket_address(folder) as address:
+        with socket_address(folder / "engine.sock") as address:
             connection.connect(address)
     assert (folder / "engine.sock").is_socket()

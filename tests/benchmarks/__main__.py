@@ -18,6 +18,7 @@ GROUPS = {
     each.__name__: each
     for each in (
         hops.hop,
+        hops.sandbox,
         hops.large,
         hops.skewed,
         schedules.replay,

@@ -1,10 +1,17 @@
 """The time between one task's work and the next."""
 
 import math
+import os
 import statistics
+import subprocess
+import sys
+from unittest.mock import patch
 
 from benchmarks.figure import Figure
 from benchmarks.rig import AGENT, actors, resident_mb, rig, seconds, two_nodes
+from taskplane.agents.access import sandbox_for_agent
+from taskplane.agents.adapters.base import AgentChoice
+from taskplane.sandbox.sandbox import Sandbox
 
 _CHAINS = {"A": [8], "B": [1, 1, 1, 5], "C": [1, 6, 1], "D": [2, 2, 4]}
 _LINKS = 20
@@ -12,6 +19,28 @@ _LINKS = 20
 
 def hop():
     yield _hop("One worker's exit to its dependent's start", most=4)
+
+
+def sandbox():
+    with rig() as project, patch.dict(os.environ, project.env, clear=True):
+        project.task("TP-1", 600)
+        project.start()
+        project.await_starts(1)
+        (file,) = project.root.glob(".git/taskplane/*/lane-1/sandbox.json")
+        lanes = Sandbox.model_validate_json(file.read_bytes())
+        bare = seconds(_start_agent, Sandbox(), project.root, repeats=50)
+        for backend in ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]:
+            chosen = lanes.model_copy(update={"backend": backend})
+            added = seconds(_start_agent, chosen, project.root, repeats=50) - bare
+            beside = f"the call alone takes {bare * 1000:.0f} ms"
+            yield Figure(f"What the sandbox adds to a call, with {backend}", added * 1000, " ms", beside, 50)
+
+
+def _start_agent(sandbox, folder):
+    agent = AgentChoice(name="claude", protocol="claude", command=("true",))
+    sandbox = sandbox_for_agent(sandbox, agent, os.environ)
+    environment = sandbox.environment(os.environ, folder)
+    subprocess.run(sandbox.command(agent.argv, folder, environment), cwd=folder, env=environment, check=True)
 
 
 def large():

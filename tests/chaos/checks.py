@@ -48,7 +48,7 @@ def each_worker_finds_all_earlier_work(seen):
         elif entry.verb == "sees":
             expected = written[task.id].union(*(seen.said("wrote", id) for id in task.after))
             if missing := expected - {*entry.words}:
-                yield f"worker {entry.pid} of {task.id} did not find {sorted(missing)}"
+                yield f"worker {entry.call} of {task.id} did not find {sorted(missing)}"
 
 
 def the_result_has_all_work(seen):
@@ -73,7 +73,7 @@ def no_ticked_step_is_done_again(seen):
         if entry.verb == "ticked":
             ticked.add(step)
         elif entry.verb == "starts" and step in ticked:
-            yield f"worker {entry.pid} did step {step} again"
+            yield f"worker {entry.call} did step {step} again"
 
 
 def no_worker_is_called_without_cause(seen):
@@ -136,8 +136,8 @@ def a_task_has_one_agent_at_a_time(seen):
     latest = {}
     for entry in seen.diary:
         if entry.verb == "began":
-            latest[entry.task] = entry.pid
-        elif entry.verb == "meets" or entry.pid != latest[entry.task]:
+            latest[entry.task] = entry.call
+        elif entry.verb == "meets" or entry.call != latest[entry.task]:
             yield f"{entry.task} had two live agents: {entry}"
 
 
@@ -179,7 +179,7 @@ def nothing_is_left(seen):
         left = [
             *seen.git(repository, "worktree", "list")[1:],
             *repository.glob(".worktrees"),
-            *repository.glob(".git/taskplane"),
+            *repository.glob(".git/taskplane/*"),
             *seen.git(repository, "for-each-ref", "refs/taskplane/*/*/borrowed", "refs/taskplane/*/*/start"),
             *({*branches} - {"main", seen.branch}),
             *(lock for lock in locks if lock.name != "taskplane.lock"),

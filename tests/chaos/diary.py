@@ -8,7 +8,7 @@ _WORK = {"starts", "wrote", "mends", "clashes", "balks", "asks"}
 class Entry(NamedTuple):
     role: str
     task: str
-    pid: str
+    call: str
     verb: str
     words: list[str]
 
@@ -39,6 +39,6 @@ def calls_in(diary):
     for entry in diary:
         if entry.verb == "began":
             calls.append(Call(entry.role, entry.task, set()))
-            latest[entry.pid] = calls[-1]
-        latest[entry.pid].verbs.add(entry.verb)
+            latest[entry.call] = calls[-1]
+        latest[entry.call].verbs.add(entry.verb)
     return calls

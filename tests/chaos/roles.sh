@@ -4,25 +4,27 @@
 # In a workspace, a piece of work is called 2-api, and WISH is one for which the worker asks.
 ID=$TASKPLANE_TASK_ID
 STATUS="$TASKPLANE_TASK_DIR/STATUS.md"
-DRAFT="$CONTROL/draft.$$"
+ME=$(od -An -N6 -tx1 /dev/urandom | tr -d " ") # In the sandbox, every call has the same process ID.
+DRAFT="$CONTROL/draft.$ME"
 
-note() { echo "$TASKPLANE_ROLE $ID $$ $*" >> "$CONTROL/diary"; }
+note() { echo "$TASKPLANE_ROLE $ID $ME $*" >> "$CONTROL/diary"; }
 told() { grep -q "$1" "$PROMPT"; }
 written() { if [ -n "$TASKPLANE_REPOS" ]; then cat "$TASKPLANE_REPOS"/*/out/*/*; else cat out/*/*; fi 2> /dev/null; }
 has() { written | grep -q "^out/$ID/$1"; }
 ticked() { sed -n 's/^- \[x\] Part //p' "$STATUS"; }
 commit() { git add -A; git commit -qm "Work on $ID" --allow-empty; }
 
-# A kill must not make the agent itself destroy a file, so it replaces them whole.
-rewrite() { file=$1; shift; "$@" "$file" > "$DRAFT"; mv "$DRAFT" "$file"; }
+# A kill must not make the agent itself destroy a file. In the sandbox, `mv` would first delete it.
+OVERWRITE='import sys; file = open(sys.argv[1], "r+b"); file.write(sys.stdin.buffer.read()); file.truncate()'
+rewrite() { file=$1; shift; "$@" "$file" > "$DRAFT"; python3 -ISc "$OVERWRITE" "$file" < "$DRAFT"; }
 resolve() { rewrite shared awk '/^(TP-|Signed)/ && !seen[$0]++'; }
 take_in() { cd "${2:-.}"; commit; git merge -q --no-edit "$1" || sleep "$PAUSE"; resolve; commit; }
 
 # The name is this call's alone, so that doing a step again cannot hide a loss.
 write() {
     mkdir -p "out/$ID"
-    echo "out/$ID/$1.$$" > "out/$ID/$1.$$"
-    note wrote "out/$ID/$1.$$"
+    echo "out/$ID/$1.$ME" > "out/$ID/$1.$ME"
+    note wrote "out/$ID/$1.$ME"
     sleep "$PAUSE"
 }
 
@@ -32,13 +34,13 @@ make_mistake() {
     case $1 in
         amend) git add -A; git commit -q --amend --no-edit --allow-empty ;;
         squash) commit; git reset -q --soft main; commit ;;
-        branch) git switch -qC "idea-$$"; commit ;;
+        branch) git switch -qC "idea-$ME"; commit ;;
         main) git switch -qC main; commit ;;
         detach) git switch -q --detach; commit ;;
         bisect) git bisect start ;;
         configure) git config user.email agent@example.com; git config --global user.name Agent ;;
         push) commit; git push -q "$TASKPLANE_CHECKOUT" HEAD:refs/heads/pushed || true ;;
-        tag) git tag -f "v$$"; git branch -f spare ;;
+        tag) git tag -f "v$ME"; git branch -f spare ;;
         secret) echo "$DEPLOY_TOKEN" > "token-$ID"; commit ;;
         markers) printf '<<<<<<< HEAD\n=======\n>>>>>>> other\n' > "marked-$ID" ;;
         *) return 0 ;;
@@ -92,8 +94,7 @@ merger() { sleep "$PAUSE"; resolve; sleep "$PAUSE"; [ -z "$COMMITS" ] || commit;
 supervisor() { sleep "$PAUSE"; answer '{"cause": "The door is locked", "approach": "Try the other door"}'; }
 
 note began
-for pid in $(awk -v id="$ID" -v me=$$ '$2 == id && $3 != me && $4 == "began" { print $3 }' "$CONTROL/diary" | tail -n 3); do
-    if ps -ww -o args= -p "$pid" | grep -q agent.sh; then note meets "$pid"; fi
-done
+exec 9> "$CONTROL/alive-$ID"
+flock -n 9 || note meets another
 "$TASKPLANE_ROLE"
 note ended

@@ -85,7 +85,7 @@ def _set_up(project, random):
     project.configure(
         lanes={"maxLanes": random.randint(2, 4)}, merge={"verify": ["verify"]}, failure={"maxRetries": 1000}
     )
-    project.env["DEPLOY_TOKEN"] = SECRET
+    project.pass_secrets(DEPLOY_TOKEN=SECRET)
     project.program("verify", _VERIFY)
     for repository in project.repos:
         project.write(repository / "shared", "Signed by:\n")

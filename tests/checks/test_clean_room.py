@@ -85,7 +85,7 @@ def test_no_parent_folder_of_the_clean_room_is_the_users_and_it_goes_afterwards(
     project.finish()
     room = Path((project.control / "room").read_text().strip())
     assert not room.is_relative_to(project.root) and room.is_relative_to(home / ".cache") != stray
-    assert not room.parent.exists() and room.parents[1].stat().st_mode & 0o077 == 0
+    assert not room.parent.exists() and room.parents[2].stat().st_mode & 0o077 == 0
 
 
 def test_a_workspace_package_in_a_linked_node_modules_is_the_worktrees_own(project):
@@ -99,6 +99,16 @@ def test_a_workspace_package_in_a_linked_node_modules_is_the_worktrees_own(proje
     project.finish(code=1)
     assert project.statuses() == {"TP-1": "succeeded", "TP-2": "failed"}
     assert (project.root / "node_modules/@shop/sum/index.js").read_text() == "right"
+
+
+def test_a_tool_can_write_its_cache_in_a_linked_node_modules(project):
+    project.write("node_modules/.cache/users", "")
+    project.write("node_modules/library/index.js", "library")
+    check = "test -f node_modules/library/index.js && mkdir node_modules/.cache node_modules/.vite-temp"
+    configure(project, check, linkFiles=["node_modules"])
+    chain(project, "work")
+    project.finish()
+    assert project.state()["verified"] and not (project.root / "node_modules/.vite-temp").exists()
 
 
 def test_an_ignored_file_in_a_submodule_does_not_reach_the_next_check(project):

@@ -12,6 +12,7 @@ from taskplane.checks import commands
 from taskplane.core.models.check_results import evaluate
 from taskplane.core.ref_names import RefNames
 from taskplane.git.repository import Repository
+from taskplane.sandbox.sandbox import Sandbox
 from taskplane.settings.models.config import Config
 from taskplane.worktrees.run_paths import private_worktree
 from taskplane.worktrees.shell import WorktreeShell
@@ -40,7 +41,7 @@ def checker(folder, variables):
         subprocess.run(["git", *arguments], cwd=root, check=True)
     slot = f"test-{os.getpid()}"
     worktree = private_worktree(Repository(root), folder / "rooms" / "room", slot, RefNames("op", "batch"))
-    worktree.start(worktree.original.commit("main"))
+    worktree.start(worktree.original.commit("main"), Sandbox())
     shell = WorktreeShell("", worktree, "", 0, variables, lambda: None)
 
     def check(command, files=None, **variables):

@@ -36,19 +36,19 @@ SKIPPED = '<testcase name="later"><skipped/></testcase>'
 )
 def test_reports_as_runners_write_them(tmp_path, xml, failed, count):
     (tmp_path / "report.xml").write_text(xml)
-    report = read_reports(tmp_path, "test", since=0)
+    report = read_reports(tmp_path, (), since=0)
     assert (number_duplicates(report.failed), report.count) == (failed, count)
 
 
 def test_a_report_counts_where_the_command_names_it_and_only_if_it_is_new(tmp_path):
     (file := tmp_path / "outside.xml").write_text(f"<testsuite>{BAD}</testsuite>")
     written = file.stat().st_mtime_ns
-    assert read_reports(tmp_path / "tree", f"test --junit={file}", written).failed == ("c::bad",)
-    assert read_reports(tmp_path / "tree", f"test --junit={file}", written + 1).failed == ()
+    assert read_reports(tmp_path / "tree", [file], written).failed == ("c::bad",)
+    assert read_reports(tmp_path / "tree", [file], written + 1).failed == ()
 
 
 @pytest.mark.parametrize(("other", "cut_short"), [("", True), (SKIPPED, True), (GOOD, False), (BAD, False)])
 def test_a_run_with_only_errors_and_skips_was_cut_short(tmp_path, other, cut_short):
     error = '<testcase name="module"><error/></testcase>'
     (tmp_path / "report.xml").write_text(f"<testsuite>{error}{other}</testsuite>")
-    assert read_reports(tmp_path, "test", since=0).cut_short == cut_short
+    assert read_reports(tmp_path, (), since=0).cut_short == cut_short

@@ -84,7 +84,7 @@ def test_a_bug_in_one_of_the_last_actions_is_not_repeated_for_ever(project, monk
 def test_a_task_can_be_added_while_a_thread_reads_the_tasks(project, monkeypatch):
     sim, seen = Simulation(task("A-1"), task("A-2"), monitoring={"pollInterval": 1}), []
 
-    def read_tasks(_workspace, batch):
+    def read_tasks(_workspace, batch, **_):
         for id in batch.tasks:
             if not seen:
                 from_thread.run_sync(sim.feed, ADDITION)

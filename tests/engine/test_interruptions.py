@@ -6,24 +6,24 @@ import psutil
 import pytest
 from support.project import TASKPLANE, eventually
 
-pytestmark = pytest.mark.real_exec
-
 # Both leave their parent and ignore polite signals; the second also drops the environment.
 DETACH = """
 python3 -c '
 import os, signal, subprocess
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 for env in (None, {}):
-    print(subprocess.Popen(["/bin/sleep", "600"], env=env, start_new_session=True, stdout=2).pid)
-' > "$CONTROL/detached"
+    name = os.environ["CONTROL"] + "/detached"
+    subprocess.Popen([name, "600"], executable="/bin/sleep", env=env, start_new_session=True, stdout=2)
+'
 """
 
 
 def still_running(project):
-    pids = map(int, (project.control / "detached").read_text().split())
-    return [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie"]
+    command = [str(project.control / "detached"), "600"]  # In the sandbox, processes have other numbers.
+    return [process for process in psutil.process_iter(["cmdline"]) if process.info["cmdline"] == command]
 
 
+@pytest.mark.real_exec
 def test_workers_outlive_the_engine_and_are_adopted(project):
     project.task("TP-1", "hold; work; tick")
     project.task("TP-2", "hold; work; tick")
@@ -42,6 +42,7 @@ def test_workers_outlive_the_engine_and_are_adopted(project):
     assert len(project.events("call_ended")) == 3
 
 
+@pytest.mark.real_exec
 def test_an_engine_killed_just_after_moving_the_branch_does_not_land_twice(project):
     project.task("TP-1", "hold; work; tick")
     project.start("TP-1")
@@ -60,6 +61,7 @@ def test_an_engine_killed_just_after_moving_the_branch_does_not_land_twice(proje
 
 
 @pytest.mark.parametrize("victim", ["runner", "tmux server"])
+@pytest.mark.real_exec
 def test_a_lost_lane_goes_on_from_its_work_at_no_retry(project, victim):
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1", "if [ $CALL = 1 ]; then touch half; hold; fi; test -f half; tick")
@@ -71,6 +73,7 @@ def test_a_lost_lane_goes_on_from_its_work_at_no_retry(project, victim):
     project.assert_tidy()
 
 
+@pytest.mark.real_exec
 def test_a_hard_abort_ends_all_descendants_and_nothing_else_and_can_be_resumed(project):
     project.task("TP-1", f"{DETACH}\nwork; git add out; git commit -qm Part; touch loose; hold")
     with subprocess.Popen(["sleep", "600"]) as bystander:
@@ -90,6 +93,7 @@ def test_a_hard_abort_ends_all_descendants_and_nothing_else_and_can_be_resumed(p
     project.run("orch-resume", "--force")
 
 
+@pytest.mark.real_exec
 def test_what_an_agent_leaves_running_ends_with_its_call(project):
     project.task("TP-1", f"{DETACH}\nwork; tick")
     project.task("TP-2", "hold; work; tick", after=["TP-1"])
@@ -147,6 +151,7 @@ def test_a_pause_in_the_last_task_leaves_the_batch_paused_not_complete(project):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
+@pytest.mark.real_exec
 def test_ctrl_c_or_a_closed_terminal_only_stops_the_following(project, stop):
     project.task("TP-1", "hold; work; tick")
     project.commit()

@@ -3,9 +3,7 @@
 import psutil
 import pytest
 
-pytestmark = pytest.mark.real_exec
-
-HOLD = 'rm "$0"; touch "$CONTROL/holding-git"; exec sleep 600'
+HOLD = 'mkdir "$CONTROL/holding-git" 2>/dev/null && exec sleep 600; true'  # Only the first time.
 
 
 def hook(project, name, script):
@@ -18,6 +16,7 @@ def hold_ref_update(project, pattern):
     hook(project, "reference-transaction", f"if [ $1 = prepared ] && grep -q '{pattern}'; then {HOLD}; fi")
 
 
+@pytest.mark.real_exec
 def test_a_killed_runners_git_does_not_go_on_in_the_next_attempts_worktree(project):
     hook(project, "pre-commit", f'[ -z "$TASKPLANE_LANE" ] || {{ {HOLD}; }}')
     project.task("TP-1")
@@ -27,6 +26,7 @@ def test_a_killed_runners_git_does_not_go_on_in_the_next_attempts_worktree(proje
     project.assert_tidy()
 
 
+@pytest.mark.real_exec
 def test_a_killed_engines_checkout_does_not_go_on_under_the_next_verification(project):
     project.configure(merge={"verify": ["true"]})
     project.write(".gitattributes", "large filter=slow\n")
@@ -71,7 +71,9 @@ def test_a_reboot_inside_git_leaves_nothing_in_the_way(project, update):
     project.assert_tidy()
 
 
+@pytest.mark.real_exec
 def test_what_a_review_that_was_cut_short_leaves_is_not_kept_as_somebodys_work(project):
+    project.without_sandbox()
     project.task("TP-1", header="## Review Level: 1")
     project.script("TP-1", "if [ $CALL = 1 ]; then touch scribble; hold; fi; verdict APPROVE", "reviewer")
     project.start("TP-1")
@@ -88,7 +90,7 @@ def test_a_reboot_while_the_branch_moves_adds_and_rejects_once(project, stage):
         project.run(*command)
         project.await_holding("git")
         project.power_cut()
-        (project.control / "holding-git").unlink()
+        (project.control / "holding-git").rmdir()
         project.run("orch-resume", code=code)
 
     project.task("TP-1")

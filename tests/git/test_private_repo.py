@@ -144,7 +144,7 @@ def test_a_project_may_itself_be_a_worktree_or_a_submodule(project, make):
 
 
 def test_a_filter_finds_its_key_in_the_git_folder_and_the_secret_that_it_encrypts_may_land(project):
-    project.env["DEPLOY_TOKEN"] = "dummy-not-a-real-secret"
+    project.pass_secrets(DEPLOY_TOKEN="dummy-not-a-real-secret")
     project.task("TP-1", 'grep -q plain vault; echo "$DEPLOY_TOKEN" >> vault; tick')
     project.write(".git/crypt/key", "n-za-m")
     project.write(".gitattributes", "vault filter=crypt\n")

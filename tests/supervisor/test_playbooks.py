@@ -2,7 +2,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 from support.project import Project, eventually, steps
 
@@ -52,6 +51,7 @@ def test_after_the_retries_the_supervisor_guides_a_last_worker(project):
     ],
 )
 def test_a_supervisor_that_gives_no_answer_or_edits_the_work_starts_no_worker(project, supervisor, why):
+    project.without_sandbox()
     project.configure(runner={"context": {"noProgressLimit": 1}})
     project.task("TP-1", "work")
     project.script("TP-1", supervisor, "supervisor")
@@ -380,10 +380,11 @@ def test_emptying_the_temporary_folder_loses_nothing(project):
 @pytest.mark.real_exec
 def test_an_agents_death_is_seen_while_its_pane_lives_on(project):
     project.configure(failure={"maxRetries": 0}, lanes={"maxLanes": 2})
-    project.task("TP-1", 'echo $$ > "$CONTROL/pid"; echo Last words; hold')
+    project.task("TP-1", "echo Last words; hold")
     project.task("TP-2", "hold")
     project.start("TP-1", "TP-2")
-    psutil.Process(int((project.control / "pid").read_text())).kill()
+    shells = (process for process in project.processes() if process.name() == "sh")
+    next(shell for shell in shells if shell.environ().get("TASKPLANE_TASK_ID") == "TP-1").kill()
     project.await_status("TP-1", "failed")
     assert project.about("TP-1")["exitReason"] == "scripted was killed by signal 9\nLast words"
     assert project.about("TP-1")["sessionName"] in project.tmux("list-sessions")

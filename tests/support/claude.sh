@@ -1,6 +1,7 @@
 # A scripted agent that speaks Claude Code's stream, for what the runner does with such events.
 # It reports the model in $MODEL, with a window of 1,000,000 tokens.
 set -e
+[ "$1" != --version ] || exec echo 1.0
 MODEL=claude-sonnet-4-5
 ARGUMENTS="$*"
 exec 3<&0
@@ -26,9 +27,10 @@ acknowledge() { line "$MESSAGE"; }
 read -r _
 read -r first
 line '{"type":"control_response","response":{"response":{"maxTokens":1000000}}}'
-line '{"type":"system","subtype":"init","session_id":"talk-'$$'"}'
-line "$first" | text_of > "$CONTROL/prompt-$$"
-. "$(dirname "$0")/agent.sh" < "$CONTROL/prompt-$$"
+received=$(mktemp "$CONTROL/prompt-XXXXXX") # In the sandbox, every call has the same process ID.
+line '{"type":"system","subtype":"init","session_id":"talk-'"${received##*-}"'"}'
+line "$first" | text_of > "$received"
+. "$(dirname "$0")/agent.sh" < "$received"
 # A script may set $COST and $LAST_WORDS.
 last=$(printf '%s' "$LAST_WORDS" | python3 -ISc 'import json, sys; print(json.dumps(sys.stdin.read()))')
 line '{"type":"result","result":'"$last"',"model_usage_since_last_result":{"m":{"costUSD":'"${COST:-0}"'}}}'

@@ -14,6 +14,7 @@ from support import in_process
 from support.autopilot_project import AutopilotProject
 from support.crossrepo_project import CrossRepoProject
 from support.project import Project
+from support.sandboxes import usual_sandbox
 from support.simulated_project import SimulatedAutopilotProject, SimulatedCrossRepoProject
 from support.workspace import Workspace
 
@@ -117,6 +118,9 @@ def in_process_project(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", str(programs))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("TMUX_TMPDIR", str(home))
+    if usual_sandbox() == "off":
+        monkeypatch.setenv("TASKPLANE_SANDBOX", "off")
     monkeypatch.chdir(root)
     preferences = home / ".pi/agent/taskplane/preferences.json"
     project = in_process.Project(root, preferences, programs, capsys, monkeypatch)

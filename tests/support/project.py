@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from support import warm
+from support.sandboxes import usual_sandbox
 from taskplane.core.events import MODELS_BY_TYPE
 from taskplane.journal.store import Journal
 
@@ -58,6 +59,8 @@ class Project:
             "TMPDIR": str(scratch),
             "TMUX_TMPDIR": tempfile.mkdtemp(prefix="tp-", dir="/tmp"),  # A socket's path must be short.
             "CONTROL": str(self.control),
+            "TASKPLANE_SANDBOX_WRITABLE": str(self.control),
+            "TASKPLANE_SANDBOX": usual_sandbox(),
             "GIT_CONFIG_NOSYSTEM": "1",
             "TASKPLANE_OPERATOR_ID": "op",
         }
@@ -112,6 +115,15 @@ class Project:
         """Put a shell script on PATH."""
         (self.scratch / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.scratch / "bin" / name).chmod(0o755)
+
+    def without_sandbox(self):
+        """For a test of the guards that remain when the user has turned the sandbox off."""
+        self.env["TASKPLANE_SANDBOX"] = "off"
+
+    def pass_secrets(self, **secrets):
+        """Set variables that the sandbox would withhold, and pass them on as the user can."""
+        self.env |= secrets
+        self.run("config", "--user", "sandbox.passEnv", json.dumps([*secrets]))
 
     def commit(self, message="Change"):
         for repo in self.repos:
@@ -262,7 +274,7 @@ class Project:
         assert not [branch for branch in self.branches() if branch.startswith("task/")]
         for repo in self.repos:
             assert len(self.git("-C", repo, "worktree", "list").splitlines()) == 1
-            assert not (repo / ".worktrees").exists() and not (repo / ".git/taskplane").exists()
+            assert not (repo / ".worktrees").exists() and not any(repo.glob(".git/taskplane/*"))
 
     def _engine_log(self):
         log = self.root / ".pi/runtime/engine.log"

@@ -13,6 +13,7 @@ import pytest
 
 from taskplane.core.ref_names import RefNames
 from taskplane.git.repository import Repository
+from taskplane.sandbox.sandbox import Sandbox
 from taskplane.settings.models.config import Config
 from taskplane.worktrees.python.folders import LARGE_BYTES
 from taskplane.worktrees.run_paths import private_worktree
@@ -146,7 +147,7 @@ class Lane:
         return Config.model_validate({"orchestrator": {"worktrees": self.user.settings}})
 
     def start(self):
-        self.worktree.start(self.worktree.original.commit("main"))
+        self.worktree.start(self.worktree.original.commit("main"), Sandbox())
 
     def prepare(self):
         self.start()

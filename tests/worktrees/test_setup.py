@@ -150,8 +150,11 @@ def test_submodules_are_checked_out_and_work_in_them_outlives_the_lane(project, 
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
-def test_large_files_are_real_in_every_worktree_and_pointers_in_git(project):
+@pytest.mark.parametrize("storage", ["", "large-files"], ids=["usual storage", "lfs.storage"])
+def test_large_files_are_real_in_every_worktree_and_pointers_in_git(project, storage):
     project.git("lfs", "install")
+    if storage:
+        project.git("config", "lfs.storage", str(project.scratch / storage))
     project.git("lfs", "track", "*.bin")
     project.write("old.bin", "old data")
     project.configure(merge={"verify": ["grep -q 'old data' old.bin"]})
@@ -185,6 +188,15 @@ def hook(project, script, path=".git/hooks/pre-commit"):
     project.commit()
     project.write(path, f"#!/bin/sh\n{script}\n")
     (project.root / path).chmod(0o755)
+
+
+def test_a_hook_may_use_another_repository_as_it_does_in_the_checkout(project):
+    project.task("TP-1")
+    other = 'git init -q "$CONTROL/other"; git -C "$CONTROL/other" commit -q --allow-empty -m "By the hook"'
+    hook(project, other)
+    project.run("orch", "all")
+    assert "By the hook" in project.git("-C", project.control / "other", "log", "--format=%s")
+    assert "By the hook" not in project.git("log", "--all", "--format=%s")
 
 
 def test_a_rejecting_hook_is_shown_to_the_worker_and_never_bypassed_unasked(project):
@@ -285,6 +297,7 @@ def test_a_workers_file_in_a_folder_that_setup_filled_is_committed(project):
 
 
 def test_a_worktree_that_cannot_be_removed_is_reported(project):
+    project.without_sandbox()
     # No permission stops root, so the folder is one that cannot be removed whole: a link to it.
     project.configure(worktrees={"teardown": ['mv "$PWD" "$CONTROL/moved"; ln -s "$CONTROL/moved" "$PWD"']})
     project.task("TP-1")

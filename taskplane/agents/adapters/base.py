@@ -9,10 +9,18 @@ from taskplane.agents.events import AgentText, EmitEvent
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import Usage
+from taskplane.sandbox.sandbox import Sandbox
 from taskplane.util.model import Model
 from taskplane.util.processes import module_command
 
 SHELL = "shell"
+# The variables of the model providers that an agent with a free choice of them may use.
+_PROVIDER_VARIABLES = """
+    ANTHROPIC_* OPENAI_* AZURE_OPENAI_* GEMINI_* GOOGLE_API_KEY GOOGLE_GENERATIVE_AI_* OPENROUTER_* GROQ_*
+    MISTRAL_* DEEPSEEK_* XAI_* CEREBRAS_* TOGETHER_* FIREWORKS_* MOONSHOT_* KIMI_* MINIMAX_* ZAI_* ZHIPU_*
+    DASHSCOPE_* COHERE_* PERPLEXITY_* AI_GATEWAY_* LITELLM_* OLLAMA_* OPENCODE_* COPILOT_* CURSOR_*
+    AWS_BEARER_TOKEN_BEDROCK
+"""
 
 
 class AgentChoice(Model):
@@ -83,6 +91,17 @@ class RepoRoots:
 
 
 @dataclass(frozen=True)
+class AgentNeeds:
+    """What a CLI needs of the user's files and variables. Its files are hidden from every other command."""
+
+    state: tuple[Path, ...] = ()  # The folders of its login and its sessions, which it may write.
+    # What the user's next session would obey or run, which stays read-only. No suffix means a folder.
+    settings: tuple[Path, ...] = ()
+    variables: tuple[str, ...] = tuple(_PROVIDER_VARIABLES.split())
+    blank_texts: Mapping[str, str] = field(default_factory=dict)  # By file name, where `{}` is not valid.
+
+
+@dataclass(frozen=True)
 class AgentRequest:
     choice: AgentChoice
     prompt: str
@@ -94,6 +113,7 @@ class AgentRequest:
     read_only: bool = False
     resume: ResumePoint | None = None
     server: ToolServer | None = None  # Set only when the operator talks to the agent.
+    sandbox: Sandbox = field(default_factory=Sandbox)
 
 
 class Adapter:
@@ -109,6 +129,15 @@ class Adapter:
 
     def __init__(self, request: AgentRequest, emit: EmitEvent) -> None:
         self.request, self.emit = request, emit
+
+    @classmethod
+    def needs(cls, environment: Mapping[str, str]) -> AgentNeeds:
+        return AgentNeeds()
+
+    @classmethod
+    def only_reads(cls, choice: AgentChoice) -> bool:
+        """Whether none of its tools can change a file. One of the CLI's own names may be of such a tool."""
+        return bool(choice.tools) and {*map(str.lower, choice.tools)} <= {"read", "grep", "find", "ls"}
 
     @property
     def model(self) -> str:
@@ -166,3 +195,14 @@ class Adapter:
 def flags(options: Mapping[str, str]) -> list[str]:
     """Turn options into command-line arguments, leaving out those whose value is empty."""
     return [word for option, value in options.items() if value for word in (option, value)]
+
+
+def user_folder(environment: Mapping[str, str], variable: str, default: str) -> Path:
+    """Return the folder that the variable names, or else `default` in the home folder."""
+    return Path(
+        environment.get(variable) or Path(environment.get("HOME") or Path.home(), default)
+    ).expanduser()
+
+
+def entries_of(folder: Path, names: str) -> tuple[Path, ...]:
+    return tuple(folder / name for name in names.split())

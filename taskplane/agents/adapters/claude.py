@@ -4,14 +4,27 @@ import json
 import re
 import shlex
 import shutil
+import sys
 import uuid
 from collections import deque
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import AliasPath, BaseModel, Field, JsonValue
 
 from taskplane.agents import events
-from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, RepoRoots, ToolServer, flags
+from taskplane.agents.adapters.base import (
+    Adapter,
+    AgentNeeds,
+    AgentRequest,
+    Launch,
+    Login,
+    RepoRoots,
+    ToolServer,
+    entries_of,
+    flags,
+    user_folder,
+)
 from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
@@ -32,6 +45,7 @@ _ERROR_KINDS: dict[str, CallErrorKind] = {
     "model_not_found": "model",
     "rate_limit": "rate_limit",
 }
+_SETTINGS = "settings.json CLAUDE.md agents commands hooks local plugins rules skills"
 _MAX_FIRST_BACKOFF_MS = 1000  # A longer wait before the first retry is the provider's Retry-After.
 
 
@@ -129,6 +143,17 @@ class Claude(Adapter):
         self._error = ""
         self._finished = False
 
+    @classmethod
+    def needs(cls, environment: Mapping[str, str]) -> AgentNeeds:
+        home = user_folder(environment, "CLAUDE_CONFIG_DIR", ".claude")
+        account = user_folder(environment, "CLAUDE_CONFIG_DIR", ".") / ".claude.json"  # It names MCP servers.
+        keychain = user_folder(environment, "", "Library/Keychains")
+        return AgentNeeds(
+            state=(home, keychain) if sys.platform == "darwin" else (home,),
+            settings=(account, *entries_of(home, _SETTINGS)),
+            variables=("ANTHROPIC_*", "CLAUDE_*"),
+        )
+
     def arguments(self) -> list[str]:
         request = self.request
         if request.roots:
@@ -139,12 +164,16 @@ class Claude(Adapter):
         # Root may not skip permissions, and no allowlist covers every command, so we answer the prompts.
         arguments += ["--permission-mode", "default", "--permission-prompt-tool", "stdio"]
         tools = [_TOOLS.get(name, name) for name in request.choice.tools]
+        # Its own sandbox cannot start inside ours.
+        settings: dict[str, JsonValue] = {"sandbox": {"enabled": False}} if request.sandbox.is_on else {}
         if request.read_only:
             tools = [name for name in (*_READ_TOOLS, "Bash") if name in tools or not tools] or [*_READ_TOOLS]
             # An `ask` rule overrides whatever the user's settings allow.
-            arguments += ["--settings", json.dumps({"permissions": {"ask": ["Bash"]}})]
+            settings["permissions"] = {"ask": ["Bash"]}
         else:
             arguments += ["--allowedTools", ",".join(("Bash", *_READ_TOOLS, *_WRITE_TOOLS))]
+        if settings:
+            arguments += ["--settings", json.dumps(settings)]
         if tools:
             arguments += ["--tools", ",".join(tools)]
             if not any(name.startswith("mcp__") for name in tools):
@@ -183,6 +212,8 @@ class Claude(Adapter):
     def environment(self) -> dict[str, str]:
         # Background tasks would continue after the turn's result, when we no longer answer prompts.
         variables = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        if (sandbox := self.request.sandbox).is_on:  # Otherwise it uses /tmp, whatever TMPDIR says.
+            variables["CLAUDE_CODE_TMPDIR"] = str(sandbox.temp_inside)
         return variables | ({"MAX_THINKING_TOKENS": "0"} if self.request.choice.thinking == "off" else {})
 
     def converse(self, pipes: Pipes) -> None:

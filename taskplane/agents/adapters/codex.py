@@ -11,7 +11,19 @@ from typing import Any
 from pydantic import JsonValue, ValidationError
 
 from taskplane.agents import events
-from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, LoginKind, ToolServer, flags
+from taskplane.agents.adapters.base import (
+    Adapter,
+    AgentChoice,
+    AgentNeeds,
+    AgentRequest,
+    Launch,
+    Login,
+    LoginKind,
+    ToolServer,
+    entries_of,
+    flags,
+    user_folder,
+)
 from taskplane.agents.adapters.codex_messages import (
     AccountReply,
     CodexBody,
@@ -34,6 +46,7 @@ _CONFIG: dict[str, JsonValue] = {
     "shell_environment_policy.ignore_default_excludes": True,  # The excludes match GIT_CONFIG_KEY_0.
     "features.instant_interrupt": False,  # Steering would cut off a request, whose tokens go uncounted.
 }
+_SETTINGS = "config.toml hooks.json AGENTS.md .env packages plugins prompts rules skills"
 _IGNORED_NOTIFICATIONS = ["item/agentMessage/delta", "item/commandExecution/outputDelta", "turn/diff/updated"]
 _METHOD_NOT_FOUND = -32601
 _REFUSAL = {"code": _METHOD_NOT_FOUND, "message": "Nobody is there to answer. Decide for yourself."}
@@ -57,6 +70,16 @@ class Codex(Adapter):
         self._steering_lock = threading.Lock()
         self._unsent: dict[str, str] = {}
         self._ended = False
+
+    @classmethod
+    def needs(cls, environment: Mapping[str, str]) -> AgentNeeds:
+        home = user_folder(environment, "CODEX_HOME", ".codex")
+        databases = map(Path, filter(None, [environment.get("CODEX_SQLITE_HOME")]))
+        return AgentNeeds((home, *databases), entries_of(home, _SETTINGS), ("OPENAI_*", "CODEX_*"))
+
+    @classmethod
+    def only_reads(cls, choice: AgentChoice) -> bool:
+        return bool(choice.tools) and not {"write", "edit", "bash"} & {*map(str.lower, choice.tools)}
 
     def arguments(self) -> list[str]:
         arguments = ["app-server"]
@@ -164,10 +187,13 @@ class Codex(Adapter):
     def _open_thread(self) -> None:
         """Start or resume the thread. Passing `cwd` would mark the repository as trusted in the config."""
         tools, config = set(self.request.choice.tools), dict(_CONFIG)
-        read_only = self.request.read_only or bool(tools and not tools & {"write", "edit", "bash"})
-        if read_only:
+        read_only = self.request.read_only or self.only_reads(self.request.choice)
+        # Codex's own sandbox cannot start inside ours, which makes the worktree read-only instead.
+        uses_own_sandbox = read_only and not self.request.sandbox.is_on
+        if uses_own_sandbox:
             config |= self._read_only_profile()
-        elif tools and "bash" not in tools:  # A read-only call keeps the shell, which it needs to read.
+        # A read-only call keeps the shell, which it needs to read.
+        if not read_only and tools and "bash" not in tools:
             config["features.shell_tool"] = False
         if self.request.server:
             config |= _mcp_config(self.request.server)
@@ -175,7 +201,7 @@ class Codex(Adapter):
             config["web_search"] = "disabled"
         settings = {
             "model": self.model or None,
-            "sandbox": None if read_only else "danger-full-access",
+            "sandbox": None if uses_own_sandbox else "danger-full-access",
             "approvalPolicy": "never",
             "config": config,
         }
@@ -276,7 +302,7 @@ def _mcp_config(server: ToolServer) -> dict[str, JsonValue]:
 
 
 def _is_trusted(folder: Path, environment: Mapping[str, str]) -> bool:
-    home = environment.get("CODEX_HOME") or Path(environment.get("HOME", ""), ".codex")
+    home = user_folder(environment, "CODEX_HOME", ".codex")
     with suppress(OSError, ValueError, LookupError, TypeError), Path(home, "config.toml").open("rb") as file:
         return bool(tomllib.load(file)["projects"][str(folder)]["trust_level"] == "trusted")
     return False

@@ -8,19 +8,31 @@ import json
 import os
 import re
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 from taskplane.agents.adapters.acp import Acp
-from taskplane.agents.adapters.base import AgentRequest, Launch, Login, LoginKind, ToolServer, flags
+from taskplane.agents.adapters.base import (
+    AgentNeeds,
+    AgentRequest,
+    Launch,
+    Login,
+    LoginKind,
+    ToolServer,
+    entries_of,
+    flags,
+    user_folder,
+)
 from taskplane.agents.events import AgentEvent, AgentFailure, AgentText, EmitEvent
 from taskplane.agents.pipes import Pipes
 from taskplane.util.errors import UserError
-from taskplane.util.files import read_text
+from taskplane.util.files import read_text, write_anew
 
 _SHELL = "run_shell_command"
 _READ_TOOLS = {"read": "read_file", "grep": "grep_search", "find": "glob", "ls": "list_directory"}
 _TOOLS = _READ_TOOLS | {"write": "write_file", "edit": "replace", "bash": _SHELL}
 
+_SETTINGS = "settings.json trustedFolders.json GEMINI.md agents commands extensions hooks policies skills"
 _LOGIN_KINDS: dict[str, LoginKind] = {"gemini-api-key": "api_key", "oauth-personal": "subscription"}
 _AUTH_TYPE = re.compile(r'^(?!\s*//).*"selectedType"\s*:\s*"([^"]*)"', re.MULTILINE)  # Skips comments.
 
@@ -40,15 +52,19 @@ class Gemini(Acp):
 
         super().__init__(request, emit_and_detect_sign_in)
         self._prompted = threading.Event()
-        home = request.environment.get("GEMINI_CLI_HOME") or request.environment.get("HOME") or Path.home()
-        self._home = Path(home, ".gemini")
+        self._home = _home(request.environment)
+
+    @classmethod
+    def needs(cls, environment: Mapping[str, str]) -> AgentNeeds:
+        home = _home(environment)
+        return AgentNeeds((home,), entries_of(home, _SETTINGS), ("GEMINI_*", "GOOGLE_API_KEY"))
 
     def arguments(self) -> list[str]:
         approval_mode = "default" if self.request.read_only else "yolo"
         arguments = ["--acp", "--skip-trust", "--approval-mode", approval_mode]
         if rules := self._policy_rules():
             policy = self.request.scratch / "gemini-policy.toml"
-            policy.write_text(rules, encoding="utf-8")
+            write_anew(policy, rules)
             # `--policy` replaces the user's own policy folder, so that folder is passed too.
             for path in (policy, self._home / "policies"):
                 arguments += ["--policy", _without_comma(path, self.request.workdir)]
@@ -60,7 +76,12 @@ class Gemini(Acp):
     def environment(self) -> dict[str, str]:
         # Gemini splits an option at every comma, so folders with a comma go in the variable for editors.
         folders = os.pathsep.join(folder for folder in map(str, self.request.other_dirs) if "," in folder)
-        return {"NO_BROWSER": "true"} | ({"GEMINI_CLI_IDE_WORKSPACE_PATH": folders} if folders else {})
+        variables = {"NO_BROWSER": "true"}
+        if folders:
+            variables["GEMINI_CLI_IDE_WORKSPACE_PATH"] = folders
+        if self.request.sandbox.is_on:  # Its own sandbox cannot start inside ours.
+            variables["GEMINI_SANDBOX"] = "false"
+        return variables
 
     def interactive_launch(self, server: ToolServer, briefing: Path) -> Launch:
         """Start in a folder with our own settings, because no option adds a server or a briefing."""
@@ -116,6 +137,10 @@ class Gemini(Acp):
             + _rule([tool for tool in tools if tool in _READ_TOOLS.values()] + readers, "allow", 999)
             + _rule([tool for tool in tools if tool == _SHELL], "ask_user", 999)
         )
+
+
+def _home(environment: Mapping[str, str]) -> Path:
+    return user_folder(environment, "GEMINI_CLI_HOME", ".") / ".gemini"
 
 
 def _without_comma(path: Path, workdir: Path) -> str:

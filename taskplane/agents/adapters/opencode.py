@@ -9,7 +9,17 @@ from pathlib import Path
 from pydantic import AliasPath, Field, JsonValue
 
 from taskplane.agents import events
-from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, LoginKind, ToolServer, flags
+from taskplane.agents.adapters.base import (
+    Adapter,
+    AgentNeeds,
+    AgentRequest,
+    Launch,
+    Login,
+    LoginKind,
+    ToolServer,
+    flags,
+    user_folder,
+)
 from taskplane.agents.adapters.provider_errors import classify_error, classify_message, failure_event
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
@@ -95,6 +105,15 @@ class Opencode(Adapter):
         super().__init__(request, emit)
         self._crash_logged = threading.Event()
         self._failure_on_exit = events.AgentFailure(_UNFINISHED)
+
+    @classmethod
+    def needs(cls, environment: Mapping[str, str]) -> AgentNeeds:
+        data, state, config = (
+            user_folder(environment, f"XDG_{kind}_HOME", default) / "opencode"
+            for kind, default in (("DATA", ".local/share"), ("STATE", ".local/state"), ("CONFIG", ".config"))
+        )
+        # It fails if it cannot create the .gitignore.
+        return AgentNeeds((data, state), (config, config / ".gitignore", data / "bin"))
 
     def arguments(self) -> list[str]:
         request = self.request

@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +11,23 @@ from pathlib import Path
 from pydantic import AliasPath, Field, JsonValue, ValidationError
 
 from taskplane.agents import events
-from taskplane.agents.adapters.base import Adapter, AgentRequest, Launch, Login, ToolServer, flags
+from taskplane.agents.adapters.base import (
+    Adapter,
+    AgentNeeds,
+    AgentRequest,
+    Launch,
+    Login,
+    ToolServer,
+    entries_of,
+    flags,
+    user_folder,
+)
 from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import CallErrorKind, Usage
 from taskplane.util import clock
+from taskplane.util.files import write_anew
 from taskplane.util.model import Model
 
 _READ_TOOLS = ("read", "grep", "find", "ls")
@@ -27,6 +39,7 @@ _NO_EARLY_DIALOGS = f"""export default pi => pi.on("session_start", (_, {{ ui }}
   pi.on("input", () => void Object.assign(ui, usual));
 }});
 """
+_SETTINGS = "settings.json models.json mcp.json AGENTS.md bin extensions git npm prompts skills taskplane"
 _STDERR_WAIT_SECONDS = 1
 # pi reports an error as text, in a shape that depends on the provider.
 _STATUS = re.compile(r'(?:^|error \(|"code\\?": ?)([45]\d\d)\b')
@@ -130,10 +143,16 @@ class Pi(Adapter):
         self._started = False
         self._ended = threading.Event()
 
+    @classmethod
+    def needs(cls, environment: Mapping[str, str]) -> AgentNeeds:
+        home = user_folder(environment, "PI_CODING_AGENT_DIR", ".pi/agent")
+        blanks = {"models.json": '{"providers": {}}\n', "mcp.json": '{"mcpServers": {}}\n'}
+        return AgentNeeds((home,), entries_of(home, _SETTINGS), blank_texts=blanks)
+
     def arguments(self) -> list[str]:
         request, choice = self.request, self.request.choice
         extension = request.scratch / "no-early-dialogs.js"
-        extension.write_text(_NO_EARLY_DIALOGS)
+        write_anew(extension, _NO_EARLY_DIALOGS)
         options = {
             "--mode": "rpc",
             "--extension": str(extension),
@@ -183,8 +202,9 @@ class Pi(Adapter):
             "timeout": server.timeout_seconds,
         }
         extension = self.request.scratch / "tool-server.js"
-        extension.write_text(
-            f"export default pi => pi.registerMcpServer({json.dumps(server.name)}, {json.dumps(config)});\n"
+        write_anew(
+            extension,
+            f"export default pi => pi.registerMcpServer({json.dumps(server.name)}, {json.dumps(config)});\n",
         )
         return ["--extension", str(extension)]
 

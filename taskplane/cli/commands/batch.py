@@ -8,7 +8,7 @@ from typer import Argument
 from taskplane.cli import options
 from taskplane.cli.commands.integrate import orch_integrate
 from taskplane.cli.context import current_workspace, is_interactive, operator, say, say_aside
-from taskplane.cli.options import AsJson, flag
+from taskplane.cli.options import AsJson, NoSandbox, flag
 from taskplane.cli.terminal.follow import follow_run
 from taskplane.cli.terminal.status import show_idle, show_receipt, show_status
 from taskplane.core.events import Overrides
@@ -33,6 +33,7 @@ def orch(
     until: options.Until = None,
     cluster: options.ClusterAddress = None,
     allow_red_base: options.AllowRedBase = False,
+    _no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
     """Run tasks and show progress until they finish or pause.
@@ -73,6 +74,7 @@ def orch_resume(
     until: options.Until = None,
     allow_red_base: options.AllowRedBase = False,
     detach: options.Detach = False,
+    _no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
     """Resume a batch that was paused or stopped, or whose engine died.

@@ -1,6 +1,7 @@
 """`taskplane demo`, which runs the real commands on a small sample project."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -13,11 +14,14 @@ from typer import Argument, Option
 
 from taskplane.agents.adapters.registry import choose_agent
 from taskplane.cli.context import say
+from taskplane.engine.sandbox_probe import probe_sandbox
 from taskplane.git.command import git
 from taskplane.operations.runs import current_run
 from taskplane.projects.folder import SUMMARY
 from taskplane.settings.files.names import CONFIG_FILE
+from taskplane.settings.loading import load_settings
 from taskplane.settings.models.config import Config
+from taskplane.settings.sandbox_overrides import SANDBOX_VARIABLE
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.processes import module_command
@@ -49,6 +53,7 @@ def demo(
     if agent == "shell":
         say(_SHELL_NOTICE if kind == "batch" else _SCRIPTED_NOTICE)
         say(f"`taskplane demo {kind} --agent claude` gives the same work to a real agent.")
+        _continue_without_sandbox_if_none_works(root)
         agent = "shell" if kind == "batch" else "script"
     else:
         say(f"{agent} does the work, on your own account.")
@@ -81,6 +86,16 @@ def _run_workspace_demo(root: Path, agent: str) -> None:
     _run(root, "cat", f"{project.folder}/{SUMMARY}")
     say("\nThe tests pass, and your checkouts are as they were. The changes are staged in:")
     say("\n".join(f"  {worktree}" for worktree in staged.values()))
+
+
+def _continue_without_sandbox_if_none_works(root: Path) -> None:
+    workspace = Workspace.find(root)
+    config = load_settings(workspace).config
+    try:
+        probe_sandbox(workspace, config)
+    except UserError as error:
+        say(f"This demo runs only its own scripts, so it continues although {error}")
+        os.environ[SANDBOX_VARIABLE] = "off"
 
 
 def _check_node() -> None:

@@ -7,7 +7,7 @@ import typer
 from typer import Argument
 
 from taskplane.cli.context import current_workspace, operator, say, say_aside, say_json
-from taskplane.cli.options import AsJson, flag
+from taskplane.cli.options import AsJson, NoSandbox, flag
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.integrate.integration import IntegrationMode
 from taskplane.delivery.waiting_work import find_waiting
@@ -37,6 +37,7 @@ def orch_integrate(
             "--allow-red-base", "Integrate although checks fail on your branch. New failures still stop it."
         ),
     ] = False,
+    _no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
     """Bring a batch's work into your branch, or open a pull request for it.

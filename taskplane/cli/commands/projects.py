@@ -9,7 +9,17 @@ from typer import Argument, Option
 
 from taskplane.cli.commands.batch import follow_until_stopped, show_and_exit
 from taskplane.cli.context import current_workspace, is_interactive, operator, say
-from taskplane.cli.options import AllowRedBase, AsJson, Base, ClusterAddress, Detach, Lanes, Until, flag
+from taskplane.cli.options import (
+    AllowRedBase,
+    AsJson,
+    Base,
+    ClusterAddress,
+    Detach,
+    Lanes,
+    NoSandbox,
+    Until,
+    flag,
+)
 from taskplane.cli.terminal.follow import follow_run
 from taskplane.cli.terminal.status import show_idle, show_receipt, show_status
 from taskplane.core.events import Overrides
@@ -80,6 +90,7 @@ def plan(
     agent: Agent = None,
     lang: Language = None,
     detach: Detach = False,
+    _no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
     """Turn an idea into a spec, a plan, and task folders that `orch` can run."""
@@ -170,6 +181,7 @@ def autopilot(
     allow_red_base: AllowRedBase = False,
     lang: Language = None,
     detach: Detach = False,
+    _no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
     """Take an idea through intake, planning, execution, QA and validation, to a branch."""

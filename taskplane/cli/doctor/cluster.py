@@ -100,7 +100,7 @@ class _NodeChecker:
     def _checks(self, member: RayNode) -> Iterator[Check]:
         try:
             node = self.nodes.identify(member)
-            found, errors = self.nodes.call(node, node_info.diagnose_node, self.agents)
+            found, errors = self.nodes.call(node, node_info.diagnose_node, self.agents, self.config.sandbox)
             yield from (failed_check("node", problem) for problem in errors)
             if not errors:
                 mirrors = (f"mirror: {node.folder / mirror}" for mirror in self.mirrors)
@@ -111,7 +111,9 @@ class _NodeChecker:
             yield failed_check("node", error)
 
     def _login_check(self, node: ClusterNode, agent: AgentChoice) -> Check:
-        login = self.nodes.call(node, node_info.login, agent, sent_variables(self.config))
+        login = self.nodes.call(
+            node, node_info.login, agent, sent_variables(self.config), self.config.sandbox
+        )
         finding = f"{agent.name}: {LOGIN_DESCRIPTIONS[login.kind]}"
         if login.kind == "none":
             hint = f"on that node, {adapter_for(agent.protocol).login_hint}"

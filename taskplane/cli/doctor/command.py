@@ -9,7 +9,7 @@ from taskplane.cli.context import say, say_json, warn
 from taskplane.cli.doctor.installation import basic_checks
 from taskplane.cli.doctor.overnight import overnight_checks
 from taskplane.cli.doctor.results import checks_json, conclude
-from taskplane.cli.options import AgentName, AllowRedBase, AsJson, ClusterAddress, Targets, flag
+from taskplane.cli.options import AgentName, AllowRedBase, AsJson, ClusterAddress, NoSandbox, Targets, flag
 from taskplane.core.events import Overrides
 from taskplane.util.errors import Problem, UserError
 
@@ -29,6 +29,7 @@ def doctor(
     agent: AgentName = None,
     cluster: ClusterAddress = None,
     allow_red_base: AllowRedBase = False,
+    _no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
     """Check the tools, the repository, the config and the tasks.

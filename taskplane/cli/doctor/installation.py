@@ -1,11 +1,14 @@
 """Checks what is installed and whether a batch could start, without running any of the project's commands."""
 
+import os
 import shlex
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.adapters.registry import agent_named
 from taskplane.agents.login_check import check_present, check_starts, is_startable
 from taskplane.agents.roles import ROLES
@@ -13,9 +16,13 @@ from taskplane.agents.selection import AgentSelector
 from taskplane.cli.doctor.cluster import cluster_checks
 from taskplane.cli.doctor.results import Check, failed_check, run_check
 from taskplane.engine.preflight import check_repository, missing_default_branch
+from taskplane.engine.sandbox_probe import probe_sandbox, trial_sandbox
 from taskplane.git.transfer import without_credentials
 from taskplane.hosts.required_programs import check_git, check_tmux
 from taskplane.operations.new_batch_event import how_to_verify
+from taskplane.sandbox.names import BACKEND_DESCRIPTIONS
+from taskplane.sandbox.sandbox import Sandbox
+from taskplane.sandbox.variables import withheld_names
 from taskplane.settings.files.sources import preferences_source, project_sources
 from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.models.config import Config
@@ -25,7 +32,7 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.selection import load_backlog
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.roots import SOLE_REPOSITORY, WorkspaceRoot, labelled, shown_id
-from taskplane.util.text import counted
+from taskplane.util.text import counted, listed
 
 
 def basic_checks(warnings: list[Problem], cluster: str | None = None) -> Generator[Check, None, None]:
@@ -59,6 +66,7 @@ def basic_checks(warnings: list[Problem], cluster: str | None = None) -> Generat
     warnings += settings.warnings
     files = ", ".join(source.name for source in project_sources(workspace) if source.exists)
     yield _ok_unless_warned("config", files or "none, so the defaults apply", settings.warnings)
+    yield sandbox_check(workspace, settings.config)
     yield from _agent_checks(workspace, settings)
     if not (definition and members[definition.tasks_repo].needs_clone):
         yield _tasks_check(workspace, settings.config, warnings)
@@ -67,6 +75,25 @@ def basic_checks(warnings: list[Problem], cluster: str | None = None) -> Generat
     )
     if has_git:
         yield from _cluster_checks(workspace, settings, cluster)
+
+
+def sandbox_check(workspace: Workspace, config: Config) -> Check:
+    try:
+        sandbox = probe_sandbox(workspace, config)
+    except UserError as error:
+        return failed_check("sandbox", error)
+    finding = BACKEND_DESCRIPTIONS[sandbox.backend]
+    if sandbox.is_on and (withheld := withheld_names(os.environ, sandbox.passed_variables)):
+        finding += f"\nit withholds {listed(withheld, most=len(withheld))}, unless an agent needs one"
+    return Check("sandbox", "ok", finding)
+
+
+def _start_in_sandbox(workspace: Workspace, config: Config, agent: AgentChoice) -> str:
+    with ExitStack() as cleanup:
+        sandbox = Sandbox()
+        with suppress(UserError):  # The check of the sandbox has reported that.
+            sandbox = cleanup.enter_context(trial_sandbox(workspace, config))
+        return check_starts(agent, sandbox, workspace.root)
 
 
 def _is_from_project(settings: Settings, *section: str) -> bool:
@@ -128,7 +155,7 @@ def _agent_checks(workspace: Workspace, settings: Settings) -> Iterator[Check]:
                 finding = f"{label}: {check_present(agent)}, as the project's config names it"
                 yield Check("agent", "unknown", finding, "`taskplane doctor --overnight` starts it")
             else:
-                yield Check("agent", "ok", f"{label}: {check_starts(agent)}")
+                yield Check("agent", "ok", f"{label}: {_start_in_sandbox(workspace, config, agent)}")
         except UserError as error:
             yield replace(failed_check("agent", error), status="failed" if name in roles_of else "warning")
 

@@ -69,15 +69,16 @@ def agent_checks(batch: TargetBatch, shell: WorktreeShell) -> Iterator[Check]:
         return
     logins: dict[tuple[str, str], Login] = {}
     versions: dict[str, str] = {}
+    sandbox = shell.worktree.sandbox
     for use in uses.values():
         agent = use.agent
         key = agent.name, "" if adapter_for(agent.protocol).providers else agent.model
         try:
             if agent.name not in versions:
-                versions[agent.name] = check_starts(agent)
+                versions[agent.name] = check_starts(agent, sandbox, shell.workdir)
                 yield Check("agent", "ok", f"{agent.name}: {versions[agent.name]}")
             if key not in logins:
-                logins[key] = find_login(agent, shell.workdir, shell.full_environment())
+                logins[key] = find_login(agent, shell.workdir, shell.full_environment(), sandbox)
         except UserError as error:
             finding = f"{_describe(use)}\n{error}"
             yield Check("agent", "failed" if use.is_needed else "warning", finding, error.hint)
@@ -144,7 +145,7 @@ def _recovery_role_checks(selector: AgentSelector) -> Iterator[Check]:
     if merger.protocol == SHELL:
         hint = config_hint("merge.agent", "NAME")
         yield Check("merger", "warning", f"it is the shell agent, {effect}", hint)
-    elif merger.tools and not {"write", "edit", "bash"} & {*map(str.lower, merger.tools)}:
+    elif adapter_for(merger.protocol).only_reads(merger):
         hint = config_hint("merge.tools", "read,write,edit,bash")
         yield Check("merger", "warning", f"it has no tool that edits, {effect}", hint)
     if selector.assign(SUPERVISOR).agent.protocol == SHELL:

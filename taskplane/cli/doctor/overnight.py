@@ -29,7 +29,7 @@ from taskplane.views.next_steps import operator_needs, why_no_work_starts
 from taskplane.views.status import batch_status
 from taskplane.worktrees.run_paths import RunPaths
 
-_PREREQUISITES = ("git", "workspace", "repository", "config")  # If one fails, nothing else can be checked.
+_PREREQUISITES = ("git", "workspace", "repository", "config", "sandbox")  # If one fails, no more is checked.
 
 
 def overnight_checks(
@@ -39,7 +39,7 @@ def overnight_checks(
     for check in basic_checks(warnings):
         results.append(check)
         yield check
-        if check.name == "config":  # The remaining basic checks are done more thoroughly below.
+        if check.name == "sandbox":  # The remaining basic checks are done more thoroughly below.
             break
     if any(check.status == "failed" and check.name in _PREREQUISITES for check in results):
         return

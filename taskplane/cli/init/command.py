@@ -15,7 +15,7 @@ from taskplane.cli.init.changes import FileAction, member_warnings, plan_change,
 from taskplane.cli.init.examples import context_text, example_tasks
 from taskplane.cli.init.report import InitPlan, linters_to_offer, print_json_report, print_report
 from taskplane.cli.init.trial import Trial, detect_toolchain, project_checkouts, try_toolchains
-from taskplane.cli.options import AsJson, flag
+from taskplane.cli.options import AsJson, NoSandbox, flag
 from taskplane.engine.preflight import check_repository
 from taskplane.hosts.required_programs import check_git, check_tmux
 from taskplane.settings.detection.starter_config import Toolchain, starter_area, starter_config
@@ -51,6 +51,7 @@ def init(
     no_trial: Annotated[
         bool, flag("--no-trial", "Write the checks that it detects without running them.")
     ] = False,
+    _no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
     """Set a project up: its config, a folder for tasks, and two examples.

@@ -17,6 +17,7 @@ from taskplane.core.models.notepad import NoteKind
 from taskplane.core.models.reviews import Advice, Review
 from taskplane.core.models.usage import CallErrorKind, Usage
 from taskplane.core.projects.request import ConsultationAnswer, ExtensionResult
+from taskplane.sandbox.names import BackendName
 from taskplane.tasks.task import Step, StepKey
 from taskplane.util.model import Model
 from taskplane.util.roots import in_repo
@@ -34,6 +35,7 @@ class AttemptBegan(RunnerReport):
 
     type: Literal["attempt_began"] = "attempt_began"
     commits: Commits = Field(default_factory=dict)  # What is checked out.
+    sandbox: BackendName = "off"
 
 
 class AgentAwaited(RunnerReport):

@@ -18,6 +18,7 @@ from taskplane.core.events.base import (
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.models.notepad import NoteKind
 from taskplane.core.projects.request import ProjectRequest
+from taskplane.sandbox.names import BackendName
 from taskplane.settings.models.config import Config
 from taskplane.tasks.task import Task
 from taskplane_supervisor.autonomy import Autonomy
@@ -40,6 +41,7 @@ class RunStarted(Signed):
     project: ProjectRequest | None = None  # For a planning or autopilot run, whose workflow adds the tasks.
     proven_checks: tuple[str, ...] = ()  # The digests of the check settings that passed in the last batch.
     reused_baseline: tuple[CheckResult, ...] = ()  # That batch's last results, if its tree is this base.
+    sandbox: BackendName = "off"  # The back end that passed the trial on the operator's machine.
 
 
 class BatchStarted(RunStarted):
@@ -82,6 +84,7 @@ class BatchResumed(Signed):
     force: bool = False
     until: int | None = None  # With None, a deadline that is still ahead stays.
     allow_red_base: bool = False  # False does not undo an earlier True.
+    no_sandbox: bool = False  # Likewise.
 
 
 class BatchAborted(Signed):

@@ -22,6 +22,7 @@ def apply_report(batch: BatchState, report: e.LaneReport) -> None:
             pass  # The runner reads the first after a crash. Notes are read from the journal.
         case e.AttemptBegan():
             attempt.has_begun = True
+            batch.lane_sandboxes[attempt.lane] = report.sandbox
         case e.AgentAwaited():
             attempt.waiting, batch.has_waited = report, True
         case e.CallStarted():

@@ -70,6 +70,8 @@ def _resume(batch: BatchState, event: e.BatchResumed) -> None:
         batch.deadline.drop_if_past(event.time)
     batch.paused, batch.failed_actions, batch.abort = False, {}, None
     batch.allow_red_base |= event.allow_red_base
+    if event.no_sandbox:
+        batch.config = batch.config.without_sandbox()
     if event.force:
         batch.wave_limits, batch.rate_limits = {}, {}
     batch.recovery.close_question(None)

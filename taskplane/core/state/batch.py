@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain, count
+from typing import get_args
 
 from taskplane.core import events as e
 from taskplane.core.check_selection import Checks, check_digest, checks_for, code_repos, config_in_use
@@ -25,6 +26,7 @@ from taskplane.core.state.work_item import (
     TaskStage,
     WorkItem,
 )
+from taskplane.sandbox.names import BackendName
 from taskplane.settings.models.config import Config
 from taskplane.settings.models.features import NO_CLUSTER
 from taskplane.settings.models.orchestrator import Schedule
@@ -81,6 +83,7 @@ class BatchState:
             start.config.cluster.effective_address(start.overrides.cluster) if has_workers else None
         )
         self.lane_placements: dict[int, e.LanePlaced] = {}  # If the lane was last used on a node.
+        self.lane_sandboxes: dict[int | None, BackendName] = {}  # Of each lane's latest attempt.
         self.spent_usd = 0.0
         self.rate_limits: dict[str, int] = {}  # When each agent may be called again.
         self.has_waited = False  # Some lane has waited for its agent.
@@ -160,6 +163,13 @@ class BatchState:
             self.queue.leave(item.id)
         if stage == "merging":
             self.queue.waiting.append(item.id)
+
+    @property
+    def sandbox(self) -> BackendName:
+        """The weakest back end that the batch uses. Nodes may differ from the operator's machine."""
+        if not self.config.sandbox.enabled:
+            return "off"
+        return max(self.lane_sandboxes.values(), key=get_args(BackendName).index, default=self.start.sandbox)
 
     def recompute(self) -> None:
         """Update what is derived from the tasks and the settings, after either has changed."""

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from taskplane.git.command import git
 from taskplane.git.repository import Repository, users_git_file
 from taskplane.util.files import replace_text, text_if_any
+from taskplane.util.redaction import without_credential_lines, without_url_credentials
 
 Setting = tuple[str, str]  # A key and its value.
 
+NO_SIGNING = (("commit.gpgsign", "false"), ("tag.gpgsign", "false"))
 # These keys describe the original's own folders and branches. Includes are already resolved in the listing.
 _NOT_INHERITED = re.compile(
     r"(include|includeif|extensions|branch|maintenance)\..*|remote\..*\.pushurl|index\.sparse"
@@ -44,6 +46,12 @@ class InheritedSettings:
             attributes=text_if_any(common / "info/attributes"),
             shallow=text_if_any(common / "shallow"),
         )
+
+    def for_sandbox(self) -> Self:
+        """Return the settings without tokens, and without signing, for which the sandbox has no key."""
+        cleaned = (tuple(map(without_url_credentials, setting)) for setting in self.settings)
+        kept = [(key, value) for key, value in cleaned if without_credential_lines(f"{key}={value}")]
+        return replace(self, settings=(*kept, *NO_SIGNING))
 
     def value(self, key: str) -> str:
         return dict(self.settings).get(key, "")

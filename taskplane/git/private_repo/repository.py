@@ -6,7 +6,7 @@ Git commands in the lane change only this repository. Taskplane copies the lane'
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +15,12 @@ from pathlib import Path
 from taskplane.git.command import git
 from taskplane.git.private_repo.inheritance import InheritedSettings
 from taskplane.git.repository import Repository
-from taskplane.util.files import read_exactly
+from taskplane.util.files import read_exactly, write_anew
 
 PRIVATE_FOLDER = "taskplane"  # In the checkout's git folder, where `git clean` does not reach.
 _ALTERNATES = "objects/info/alternates"
+# Git LFS borrows from the `lfs` beside each alternate. In this folder, it links to `lfs.storage`.
+_LFS_ALTERNATE = "lfs-alternate"
 _KEPT = "kept"  # The file that lists the `saved_commits`.
 _BORROWED = "borrowed"  # The file with the `borrowed` commit, and on a second line the objects it protects.
 _COPIED_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
@@ -48,7 +50,16 @@ class PrivateRepository(Repository):
             (self.common_dir / folder).mkdir(parents=True, exist_ok=True)
         _write(self.common_dir / "HEAD", "ref: refs/heads/taskplane-unused\n")
         # Git LFS looks for files there too, but only by an absolute path.
-        _write(self.common_dir / _ALTERNATES, f"{self.original.common_dir / 'objects'}\n")
+        lenders = filter(Path.is_dir, [self.root / _LFS_ALTERNATE])
+        lines = (f"{folder / 'objects'}\n" for folder in (self.original.common_dir, *lenders))
+        _write(self.common_dir / _ALTERNATES, "".join(lines))
+
+    def borrow_lfs_storage(self, storage: str) -> None:
+        """Use the folder that the user's `lfs.storage` names, if any, from the next `create` on."""
+        shutil.rmtree(folder := self.root / _LFS_ALTERNATE, ignore_errors=True)
+        if storage:
+            (folder / "objects").mkdir(parents=True)
+            (folder / "lfs").symlink_to(self.original.common_dir / storage)
 
     def copy_refs(self, extra: Mapping[str, str], start: str) -> None:
         """Replace all refs with the original's and with `extra`, leaving out the batch's other branches.
@@ -110,13 +121,28 @@ class PrivateRepository(Repository):
                 fetch = (*_FETCH, "--filter=blob:none", "--stdin", remote)
                 git(root, *fetch, stdin="".join(missing), config={"fetch.negotiationAlgorithm": "noop"})
 
+    def commit_tree(
+        self,
+        tree: str,
+        parents: Sequence[str],
+        message: str,
+        *,
+        sign: bool,
+        env: Mapping[str, str] | None = None,
+    ) -> str:
+        """Create a commit here. The original signs it, as the sandbox has no key and an agent's config."""
+        if sign and self.original.signs_commits:
+            env = {**(env or {}), "GIT_OBJECT_DIRECTORY": str(self.common_dir / "objects")}
+            return self.original.commit_tree(tree, parents, message, sign=True, env=env)
+        return super().commit_tree(tree, parents, message, sign=False, env=env)
+
     def publish(self, refs: Mapping[str, str]) -> None:
         """Copy these commits to the original repository, and point its `refs` at them."""
         self._publish_lfs_objects()
         # `git fetch` would slow down with the number of the original's refs, and so with each task.
         known = (f"^{commit}" for commit in (*self.borrowed(), *self.saved_commits()))
         revisions = [*refs.values(), *known, ""]
-        with tempfile.TemporaryDirectory(dir=self.root) as folder:
+        with tempfile.TemporaryDirectory(dir=self.common_dir, prefix="taskplane-") as folder:
             pack = ("pack-objects", "-q", "--revs", "--local", "--non-empty", f"{folder}/pack")
             git(self.root, *pack, stdin="\n".join(revisions))
             for file in Path(folder).glob("*.pack"):
@@ -139,21 +165,22 @@ class PrivateRepository(Repository):
         return set(_read(self.root / _KEPT).split())
 
     def _publish_lfs_objects(self) -> None:
+        link = self.root / _LFS_ALTERNATE / "lfs"
+        store = link.readlink() if link.is_symlink() else self.original.common_dir / "lfs"
         for file in self.common_dir.glob("lfs/objects/*/*/*"):
-            if not (target := self.original.common_dir / file.relative_to(self.common_dir)).exists():
+            target = store / file.relative_to(self.common_dir / "lfs")
+            if not target.exists() and file.resolve().is_relative_to(self.common_dir):
                 target.parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    target.hardlink_to(file)
-                except OSError:
-                    shutil.copyfile(file, self.root / "large-file").replace(target)
+                # Through a hard link, the lane could change the user's copy.
+                shutil.copyfile(file, self.root / "large-file").replace(target)
 
     def remove(self) -> None:
         (self.root / _BORROWED).unlink(missing_ok=True)
         self.original.delete_refs([f"{self.pin_prefix}/borrowed", self.start_pin])
         shutil.rmtree(self.root, ignore_errors=True)
+        # The folder above this one stays. A sandbox that is starting fails if a folder to hide has gone.
         with suppress(OSError):  # It holds other lanes.
             self.root.parent.rmdir()
-            self.root.parent.parent.rmdir()
 
 
 def original_folder(common_dir: Path) -> Path:
@@ -172,5 +199,5 @@ def _read(file: Path) -> str:
 def _write(file: Path, text: str) -> None:
     """Replace a file atomically if its text differs. Paths and ref names need not be UTF-8."""
     if _read(file) != text:
-        (temporary := file.with_name("taskplane-draft")).write_bytes(os.fsencode(text))
+        write_anew(temporary := file.with_name("taskplane-draft"), os.fsencode(text))
         temporary.replace(file)

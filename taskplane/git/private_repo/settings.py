@@ -16,9 +16,10 @@ from itertools import product
 from pathlib import Path
 
 from taskplane.git.command import NO_PUSH, NO_PUSH_URL
-from taskplane.git.private_repo.inheritance import InheritedSettings, Setting, config_text
+from taskplane.git.private_repo.inheritance import NO_SIGNING, InheritedSettings, Setting, config_text
 from taskplane.git.repository import Repository, users_git_file
-from taskplane.util.files import read_exactly, text_if_any
+from taskplane.sandbox.credentials import has_credentials
+from taskplane.util.files import read_exactly, remove_symlinks, text_if_any, write_anew
 
 _GLOBAL_CONFIG, _ATTRIBUTES, _EXCLUDES, _HOOKS = "global-config", "info/attributes", "info/exclude", "hooks"
 _FILES = ("config", _GLOBAL_CONFIG, _ATTRIBUTES, _EXCLUDES, "shallow")
@@ -30,6 +31,13 @@ _STANDARD_ENTRY = re.compile(
     r"|branches|commondir|description|gitdir|hooks|info|lfs|locked|logs|modules|objects|refs|reftable"
     r"|remotes|rr-cache|shallow|worktrees"
 )
+# Folders that are large, or have links of their own. Only git and the project's commands use what is in them.
+_NOT_TOUCHED = re.compile(r"[0-9a-f]{2}|hooks|modules|rr-cache|taskplane-python")
+# In a worktree, git gives hooks absolute paths, which would misdirect one that uses another repository.
+_AS_IN_A_CHECKOUT = """if [ -f .git ]; then
+    [ "$GIT_INDEX_FILE" = "$GIT_DIR/index" ] && unset GIT_INDEX_FILE
+    unset GIT_DIR
+fi"""
 _MAX_TOOL_FILES, _MAX_TOOL_BYTES = 100, 1 << 20  # Anything larger is a cache or a database, not a key.
 
 
@@ -53,20 +61,25 @@ class PrivateSettings:
         """Return a hash that changes when setup's config is dropped, or "" before the first `inherit`."""
         return text_if_any(self._stored_dir / "version")
 
-    def inherit(self, inheritance: InheritedSettings) -> None:
+    def inherit(self, inheritance: InheritedSettings, *, is_confined: bool) -> None:
         """Undo what agents have configured. If the user's settings have changed, undo setup's too."""
+        self.remove_links()
+        if is_confined:
+            inheritance = inheritance.for_sandbox()
         version = hashlib.sha256(repr((inheritance, self.git_dir)).encode()).hexdigest()
         if version != self.version():
             shutil.rmtree(self._stored_dir, ignore_errors=True)
             inheritance.write_files(self._stored_dir)
             (self._stored_dir / "config").write_bytes(os.fsencode(config_text(self._config(inheritance))))
-            (self._stored_dir / _GLOBAL_CONFIG).write_bytes(os.fsencode(config_text(_global_includes())))
+            global_config = config_text(_global_settings(is_confined=is_confined))
+            (self._stored_dir / _GLOBAL_CONFIG).write_bytes(os.fsencode(global_config))
             (self._stored_dir / "hooks-path").write_bytes(os.fsencode(inheritance.value("core.hookspath")))
             (self._stored_dir / "version").write_text(version)
         _copy_settings(self._stored_dir, self.git_dir, _FILES)
 
     def restore(self) -> None:
         """Put back the stored settings, and link the user's hooks."""
+        self.remove_links()
         # An agent's own ignore rules stay until the next `inherit`, or its scratch files would land.
         _copy_settings(self._stored_dir, self.git_dir, tuple(name for name in _FILES if name != _EXCLUDES))
         if (extra := self.git_dir / _EXTRA_ATTRIBUTES).exists():
@@ -78,11 +91,15 @@ class PrivateSettings:
             if hook.is_file() and hook.suffix != ".sample" and os.access(hook, os.X_OK):
                 _write_hook_wrapper(hook, self.git_dir / _HOOKS / hook.relative_to(hooks))
 
+    def remove_links(self) -> None:
+        """Remove the symlinks through which Taskplane, which is not confined, would read or write."""
+        remove_symlinks(self.git_dir, skipped=_NOT_TOUCHED)
+
     def hide_contents(self, paths: Iterable[str]) -> None:
         """Make git store these files as empty from the next `restore` on, even after `git add -f`."""
         patterns = (re.sub(r'[\\*\[\s"]', "?", path) for path in paths)
         lines = (f"\n/{pattern} filter={_EMPTYING_FILTER}" for pattern in patterns)
-        (self.git_dir / _EXTRA_ATTRIBUTES).write_bytes(os.fsencode("".join(lines)))
+        write_anew(self.git_dir / _EXTRA_ATTRIBUTES, os.fsencode("".join(lines)))
 
     @contextmanager
     def changed_by_setup(self) -> Iterator[None]:
@@ -91,6 +108,7 @@ class PrivateSettings:
         try:
             yield
         finally:
+            self.remove_links()
             _copy_settings(self.git_dir, self._stored_dir, _FILES)
             self.restore()
 
@@ -115,9 +133,7 @@ class PrivateSettings:
                 yield f"{key.removesuffix('.url')}.pushurl", NO_PUSH_URL
             if key == "core.hookspath":  # Otherwise an installer would write into the user's folder.
                 yield key, str(self.git_dir / _HOOKS)
-            elif key == "lfs.storage":
-                yield key, str(self.original.common_dir / value)
-            else:
+            elif key != "lfs.storage":  # A lane only borrows from the user's store.
                 yield key, value
         yield NO_PUSH
         yield f"filter.{_EMPTYING_FILTER}.clean", "cat >/dev/null"
@@ -137,12 +153,14 @@ class PrivateSettings:
         return self.git_dir.with_name("settings")
 
 
-def _global_includes() -> list[Setting]:
+def _global_settings(*, is_confined: bool) -> list[Setting]:
     """Include the user's global config through `~`, so that a test that sets HOME gets its own config."""
-    if configured := os.environ.get("GIT_CONFIG_GLOBAL"):
-        return [("include.path", configured)]
     first = str(users_git_file("config")) if os.environ.get("XDG_CONFIG_HOME") else "~/.config/git/config"
-    return [("include.path", first), ("include.path", "~/.gitconfig")]
+    files = [configured] if (configured := os.environ.get("GIT_CONFIG_GLOBAL")) else [first, "~/.gitconfig"]
+    if not is_confined:
+        return [("include.path", file) for file in files]
+    visible = (file for file in files if not has_credentials(Path(file).expanduser()))
+    return [*(("include.path", file) for file in visible), *NO_SIGNING]
 
 
 def _copy_settings(source: Path, target: Path, files: tuple[str, ...]) -> None:
@@ -153,9 +171,8 @@ def _copy_settings(source: Path, target: Path, files: tuple[str, ...]) -> None:
         if not new.is_file():
             old.unlink(missing_ok=True)
         elif not old.is_file() or old.read_bytes() != new.read_bytes():
-            shutil.copyfile(new, target / "taskplane-draft").replace(old)
-    if (target / _HOOKS).is_symlink():
-        (target / _HOOKS).unlink()
+            write_anew(draft := target / "taskplane-draft", new.read_bytes())
+            draft.replace(old)
     shutil.rmtree(target / _HOOKS, ignore_errors=True)
     if (source / _HOOKS).is_dir():
         shutil.copytree(source / _HOOKS, target / _HOOKS, symlinks=True)
@@ -165,10 +182,11 @@ def _copy_settings(source: Path, target: Path, files: tuple[str, ...]) -> None:
 
 def _write_hook_wrapper(hook: Path, file: Path) -> None:
     """Write a script that runs the hook from its own place, since it may look for files from there."""
+    if file.parent.is_symlink():  # Setup may have linked a folder such as `pre-commit.d`.
+        file.parent.unlink()
     file.parent.mkdir(exist_ok=True)
-    file.unlink(missing_ok=True)
-    file.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(hook))} "$@"\n'))
-    file.chmod(0o755)
+    script = f'#!/bin/sh\n{_AS_IN_A_CHECKOUT}\nexec {shlex.quote(str(hook))} "$@"\n'
+    write_anew(file, os.fsencode(script), 0o755)
 
 
 def _files_if_small(entry: Path) -> list[Path]:

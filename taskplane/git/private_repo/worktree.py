@@ -1,12 +1,14 @@
 """A worktree of a private repository: a lane, or a clean room."""
 
+import json
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-from taskplane.git.command import GitError, git
+from taskplane.git.command import GitError, confine, end_session, git
 from taskplane.git.new_commits import clear_head_reflog
 from taskplane.git.private_repo.inheritance import InheritedSettings
 from taskplane.git.private_repo.repository import PrivateRepository
@@ -16,16 +18,42 @@ from taskplane.git.setup_files import SuppliedFiles
 from taskplane.git.status import clear_index_flags, hide_conversions, unstaged_paths
 from taskplane.git.submodules import embed_git_folders, keep_nested_history
 from taskplane.git.worktree import Worktree, recorded_path
+from taskplane.sandbox.sandbox import Sandbox
+from taskplane.util.files import replace_text
 from taskplane.util.roots import RepoRoot
 
 # A deliberately broken `.git` file in the folder above the lanes. If a lane loses its own `.git`, git stops
 # here with an error instead of finding the user's checkout.
-_BARRIER = ".git"
+BARRIER_FILE = ".git"
 
 
 @dataclass(frozen=True)
 class PrivateWorktree(Worktree):
     repository: PrivateRepository
+
+    def __post_init__(self) -> None:
+        confine((self.path, self.repository.root), self)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """The sandbox that the last `start` was given. Whichever process runs a command here uses it."""
+        try:
+            stored = _parse_sandbox(self._sandbox_file.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            return Sandbox()
+        if not stored.is_on or self.path in stored.worktrees:
+            return stored
+        moved = {  # Or copied, and then the temporary folder is the original's.
+            "worktrees": self.writable_folders,
+            "checkouts": (*stored.checkouts, self.checkout),
+            "temp": stored.temp.with_name(self.slot),
+        }
+        return stored.model_copy(update=moved)
+
+    @property
+    def writable_folders(self) -> tuple[Path, Path]:
+        """The folders that commands here may change. The stored settings lie outside them."""
+        return self.path, self.repository.common_dir
 
     @property
     def original(self) -> Repository:
@@ -47,17 +75,23 @@ class PrivateWorktree(Worktree):
     def variables(self) -> dict[str, str]:
         return {"GIT_CONFIG_GLOBAL": str(self.settings.global_config)}
 
-    def start(self, commit: str, branch: str | None = None, shown: Mapping[str, str] | None = None) -> None:
+    def start(
+        self, commit: str, sandbox: Sandbox, branch: str | None = None, shown: Mapping[str, str] | None = None
+    ) -> None:
         """Check out a commit of the user's repository, with fresh copies of the user's settings and refs.
 
         `shown` maps extra branches to create to their commits. The caller has saved any work here.
         """
         self.repair()
+        self.repository.create()
+        if sandbox != self.sandbox:
+            # Unlike pydantic, `json` can carry a path that is not UTF-8.
+            replace_text(self._sandbox_file, json.dumps(sandbox.model_dump(), default=str))
         pin = f"refs/heads/{branch}" if branch else self.repository.start_pin
         self._inherit(commit, shown or {})
         self.repository.pin({pin: commit})
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        (self.path.parent / _BARRIER).write_text("gitdir: no-repository-above-a-lane\n")
+        (self.path.parent / BARRIER_FILE).write_text("gitdir: no-repository-above-a-lane\n")
         self.reset(commit, branch)
 
     def reset(self, commit: str, branch: str | None = None) -> None:
@@ -104,6 +138,7 @@ class PrivateWorktree(Worktree):
         """Find the worktree if the project has moved, and convert it if it uses the user's repository."""
         if self.exists():
             return
+        self.settings.remove_links()
         if old_admin_dir := self._admin_dir_in_original():
             self._convert_to_private(old_admin_dir)
         if self._has_admin_dir():
@@ -125,8 +160,15 @@ class PrivateWorktree(Worktree):
             shutil.rmtree(self.path, ignore_errors=True)
             if self.path.exists():
                 raise GitError(f"{self.path} could not be removed", hint="delete that folder yourself")
+        end_session(self.path)
+        if (sandbox := self.sandbox).is_on:
+            shutil.rmtree(sandbox.temp, ignore_errors=True)
         if self.repository.root.exists():
             self.repository.remove()
+
+    @property
+    def _sandbox_file(self) -> Path:
+        return self.repository.root / "sandbox.json"
 
     @property
     def _admin_dir(self) -> Path:
@@ -137,8 +179,9 @@ class PrivateWorktree(Worktree):
 
     def _inherit(self, start: str, shown: Mapping[str, str]) -> None:
         inheritance, repository = InheritedSettings.of(self.original), self.repository
+        repository.borrow_lfs_storage(inheritance.value("lfs.storage"))
         repository.create()
-        self.settings.inherit(inheritance)
+        self.settings.inherit(inheritance, is_confined=self.sandbox.is_on)
         if self.exists():
             self.settings.copy_tool_files(self._admin_dir)
             clear_head_reflog(self)
@@ -204,11 +247,16 @@ class PrivateWorktree(Worktree):
             shutil.rmtree(source)
 
 
+@lru_cache(maxsize=256)
+def _parse_sandbox(text: bytes) -> Sandbox:
+    return Sandbox.model_validate(json.loads(text))
+
+
 def remove_if_empty(folder: Path) -> None:
     """Remove a batch's worktree folder if it is empty, and then its parent if that is empty too."""
     with suppress(OSError):  # It holds a lane, another batch, or work that was set aside.
         if not any(link.is_file() for link in folder.glob("*/.git")):
-            (folder / _BARRIER).unlink(missing_ok=True)
+            (folder / BARRIER_FILE).unlink(missing_ok=True)
         if folder.exists():
             folder.rmdir()
         folder.parent.rmdir()

@@ -17,9 +17,14 @@ from taskplane.agents.adapters.base import AgentChoice, Login
 from taskplane.agents.adapters.registry import check_installed
 from taskplane.agents.login_check import check_starts, find_login
 from taskplane.hosts.required_programs import check_git, check_tmux
+from taskplane.sandbox.sandbox import Sandbox
+from taskplane.settings.models.features import SandboxSettings
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.files import check_disk_space, locked, replace_text
 from taskplane.util.model import Model
+from taskplane.util.roots import WorkspaceRoot
+from taskplane.worktrees.confinement import project_sandbox
 
 
 class NodeIdentity(Model):
@@ -66,18 +71,25 @@ def environment() -> dict[str, str]:
     return found
 
 
-def check_node_ready(agents: Iterable[AgentChoice]) -> None:
+def check_node_ready(agents: Iterable[AgentChoice], settings: SandboxSettings) -> None:
     _check_programs()
+    _sandbox(settings)
     check_disk_space(node_folder())
     for agent in agents:
         check_installed(agent)
 
 
-def diagnose_node(agents: Iterable[AgentChoice]) -> tuple[list[str], list[UserError]]:
+def diagnose_node(
+    agents: Iterable[AgentChoice], settings: SandboxSettings
+) -> tuple[list[str], list[UserError]]:
     """Return the versions found and the errors. Unlike `check_node_ready`, this starts each agent."""
     found, errors = [f"taskplane {version()}"], []
-    checks: list[Callable[[], str]] = [check_git, check_tmux]
-    for check in checks + [partial(_check_starts, agent) for agent in agents]:
+    checks: list[Callable[[], str]] = [
+        check_git,
+        check_tmux,
+        lambda: f"sandbox: {_sandbox(settings).backend}",
+    ]
+    for check in checks + [partial(_check_starts, agent, settings) for agent in agents]:
         try:
             found.append(check())
         except UserError as error:
@@ -85,8 +97,8 @@ def diagnose_node(agents: Iterable[AgentChoice]) -> tuple[list[str], list[UserEr
     return found, errors
 
 
-def login(agent: AgentChoice, variables: Mapping[str, str]) -> Login:
-    return find_login(agent, node_folder(), environment() | dict(variables))
+def login(agent: AgentChoice, variables: Mapping[str, str], settings: SandboxSettings) -> Login:
+    return find_login(agent, node_folder(), environment() | dict(variables), _sandbox(settings))
 
 
 @cache  # Otherwise every attempt would start both programs.
@@ -95,5 +107,10 @@ def _check_programs() -> None:
     check_tmux()
 
 
-def _check_starts(agent: AgentChoice) -> str:
-    return f"{agent.name}: {check_starts(agent)}"
+def _check_starts(agent: AgentChoice, settings: SandboxSettings) -> str:
+    return f"{agent.name}: {check_starts(agent, _sandbox(settings), node_folder())}"
+
+
+def _sandbox(settings: SandboxSettings) -> Sandbox:
+    """Return a sandbox without a lane. Raise `UserError` if no back end works on this node."""
+    return project_sandbox(settings, Workspace(WorkspaceRoot(node_folder())), (), "node_probe")

@@ -123,7 +123,7 @@ class Reservations:
         """Return the node if it has the programs that the job needs, and otherwise mark it as unfit."""
         try:
             node = self._nodes.identify(member)
-            self._nodes.call(node, check_node_ready, agents_in(job.seats.values()))
+            self._nodes.call(node, check_node_ready, agents_in(job.seats.values()), job.config.sandbox)
         except HeadLost:
             raise
         except UserError as error:

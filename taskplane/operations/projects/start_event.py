@@ -101,7 +101,7 @@ def new_run(
     origins = build_origins(workspace, config, project.base, needed, command, sign=config.may_sign)
     for line in describe_needed_branches(needed):
         notify(line)
-    start = new_batch_event.new_batch(workspace, journal, settings, planned, overrides, origins)
+    start = new_batch_event.new_batch(workspace, journal, settings, planned, overrides, origins, notify)
     if project.has_children and project.first_stage != "intake":
         _check_spec(workspace, project, start.origins, planned)
     fields = {name: getattr(start, name) for name in e.RunStarted.model_fields}

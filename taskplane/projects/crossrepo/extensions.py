@@ -29,8 +29,8 @@ def run_extensions(
         assert run.workspace.definition
         variables = extension_variables(point, run.folder.path, about)
         if plan:  # The plan is not in plan.md yet.
-            run.paths.folder.mkdir(parents=True, exist_ok=True)
-            (file := run.paths.folder / "child-plan.md").write_text(plan, encoding="utf-8")
+            run.room.folder.mkdir(parents=True, exist_ok=True)
+            (file := run.room.folder / "child-plan.md").write_text(plan, encoding="utf-8")
             variables["TASKPLANE_PLAN"] = str(file)
         repo = child.repo if child else run.workspace.definition.default_repo
         result = run.room.run(command, repo, run.batch.commits, run.batch.effective_config, variables)

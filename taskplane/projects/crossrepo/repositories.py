@@ -51,7 +51,7 @@ def survey(run: ProjectRun, key: str) -> WorkspaceSurveyed:
 
 def _candidates(run: ProjectRun, repo: str) -> Iterator[Child]:
     commit = run.batch.commits[repo]
-    root = run.room.check_out(repo, commit)
+    root = run.room.check_out(repo, commit, run.config)
     whole, checks = _with_commands(repo, root), run.config.repo_settings(repo).verify
     test = " && ".join(checks or ()) or whole.test or " && ".join(run.config.test_commands_in(repo).values())
     yield whole.model_copy(update={"test": test})

@@ -40,7 +40,7 @@ def _gather(run: ProjectRun, key: str, *, is_base: bool = False) -> EvidenceGath
     repos = [repo for repo in commits if repo in batch.worked_in or repo in batch.checks]
     for repo in repos:
         configured = _configured(config, repo)
-        folder = run.room.check_out(repo, commits[repo]) / run.paths.repo_layout.workdir
+        folder = run.room.check_out(repo, commits[repo], config) / run.paths.repo_layout.workdir
         # A fix must not pass by removing the check that it fails.
         earlier = [] if is_base else _in_this_visit(run)
         tests = [] if configured else list(detect_test_commands(folder)[0].values())

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from taskplane.agents.adapters.base import AgentChoice
@@ -19,10 +19,11 @@ from taskplane.runner.calls.call_spec import CallSpec, build_request, result_fil
 from taskplane.runner.calls.cost import UsageMeter
 from taskplane.runner.calls.stall_detector import StallDetector
 from taskplane.runner.job import WorkerJob
+from taskplane.sandbox.refusals import with_explanation
 from taskplane.tasks.task import WRAP_UP_FILE
 from taskplane.util.clock import awake, sleeps
 from taskplane.util.errors import UserError
-from taskplane.util.files import read_text
+from taskplane.util.files import read_text, replace_text
 from taskplane.util.redaction import redacted
 
 StopReason = Literal["context", "money", "stalled", "overtime", "lost_worktree"]
@@ -97,9 +98,15 @@ class AgentCall:
                 process.wait_for_activity(IDLE_POLL_SECONDS)
         finally:
             code = process.close()
+            ctx.remove_links()
             if self._wrap_up_file:
                 self._wrap_up_file.unlink(missing_ok=True)
         failure = None if self._stop_reason else self._failure(code)
+        if failure and failure.fault in ("other", "login"):
+            sandbox = self._adapter.request.sandbox
+            failure = replace(
+                failure, message=with_explanation(sandbox, failure.message, self._output.tail())
+            )
         if self._has_died_in_sleep(failure):
             message = f"{agent.name} did not continue after the machine's sleep"
             failure = AgentFailure(f"{message}\n{failure.message}" if failure else message, "network")
@@ -189,7 +196,7 @@ class AgentCall:
             self._ctx.transcript.note(f"The context is {percent}% full; the worker is told to wrap up.")
             self._warned = True
             if self._wrap_up_file and self._wrap_up_file.parent.is_dir():
-                self._wrap_up_file.write_text(f"{_WRAP_UP}\n")
+                replace_text(self._wrap_up_file, f"{_WRAP_UP}\n")
             self._adapter.steer("wrap-up", _WRAP_UP)
 
     def _pass_on_messages(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from taskplane.agents.access import sandbox_for_agent
 from taskplane.agents.adapters.base import SHELL, AgentChoice, AgentRequest, RepoRoots, ResumePoint
 from taskplane.agents.adapters.registry import adapter_for
 from taskplane.agents.adapters.shell import SCRIPT_VARIABLE, ShellScript
@@ -15,6 +16,7 @@ from taskplane.core.state.task import OperatorMessage
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.job import TaskJob
 from taskplane.tasks.task import Step
+from taskplane.util.files import write_anew
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,9 @@ def build_request(
         **spec.facts,
     )
     others = [repo.worktree.path for repo_id, repo in ctx.all_repos.items() if repo_id != spec.repo]
+    sandbox = sandbox_for_agent(ctx.sandbox, agent, environment)
+    if role.is_read_only or adapter_for(agent.protocol).only_reads(agent):
+        sandbox = sandbox.read_only()
     return AgentRequest(
         choice=agent,
         prompt=prompt,
@@ -80,6 +85,7 @@ def build_request(
         environment=environment,
         read_only=role.is_read_only,
         resume=resume,
+        sandbox=sandbox,
     )
 
 
@@ -90,7 +96,7 @@ def _write_script(ctx: AttemptContext, spec: CallSpec) -> Path:
     )
     file = ctx.lane.scratch_dir(ctx.job) / "script.json"
     steps = ctx.job.task.steps if isinstance(ctx.job, TaskJob) else ()
-    file.write_text(ShellScript(steps=steps, asked=asked).model_dump_json(), encoding="utf-8")
+    write_anew(file, ShellScript(steps=steps, asked=asked).model_dump_json())
     return file
 
 
@@ -130,6 +136,7 @@ def project_facts(ctx: AttemptContext, repo: str) -> dict[str, object]:
         "contract_tests": job.project.contract_tests,
         "settled": job.project.settled,
         "never_load": settings.never_load,
+        "is_sandboxed": ctx.sandbox.is_on,
     }
 
 

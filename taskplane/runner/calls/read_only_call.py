@@ -64,7 +64,8 @@ def patch_facts(ctx: AttemptContext, bases: Commits) -> dict[str, object]:
     job, file = ctx.job, ctx.lane.scratch_dir(ctx.job) / "changes.patch"
     file.parent.mkdir(parents=True, exist_ok=True)
     records = job.records if isinstance(job, ConsultantJob) else ()
-    with file.open("wb") as whole:
+    file.unlink(missing_ok=True)  # It may be a link.
+    with file.open("xb") as whole:
         for repo_id, repo in ctx.repos.items():
             without = [*job.bookkeeping(repo_id), *(records if repo_id == job.placement.repo else ())]
             write_patch(repo.worktree, bases[repo_id], without, part := file.with_suffix(".part"))

@@ -14,7 +14,7 @@ from taskplane.runner.guards.file_scope import covered, work_paths
 from taskplane.runner.job import Job, TaskJob, WorkerJob
 from taskplane.tasks.parse.amendments import same_above_amendments, with_amendments_of
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE, REVIEWS_FOLDER, STATUS_FILE, WRAP_UP_FILE
-from taskplane.util.files import read_text
+from taskplane.util.files import read_text, write_anew
 from taskplane.util.roots import qualified, unqualified
 from taskplane.util.text import listed
 
@@ -38,7 +38,7 @@ class EditGuard:
                 shutil.rmtree(folder, ignore_errors=True)
                 for path, content in reviews.items():
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(content)
+                    write_anew(path, content)
                 self._undone.append(self._job.qualify(f"{self._job.task.folder}/{REVIEWS_FOLDER}"))
 
     def drop_markers(self) -> None:

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from taskplane.git.command import GitError
 from taskplane.git.commits import snapshot
 from taskplane.git.conflicts import merge_heads, open_conflicts, quit_operation, unfinished_operation
 from taskplane.git.merge import merge_trees
 from taskplane.git.new_commits import NewCommits, clear_head_reflog, fetched_commits, visited_commits
 from taskplane.git.own_changes import OwnChanges, own_changes
+from taskplane.git.signing import sign_commits
 from taskplane.runner.guards.findings import InspectedWork
 from taskplane.runner.guards.forgotten_work import warn_about_other_commits
+from taskplane.util.files import write_anew
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,18 @@ def uncommit(work: InspectedWork, onto: str, tips: Sequence[str]) -> None:
     worktree.git("merge", "--quit")
     _move_branch(work, onto)
     if merged:  # The next commit concludes that merge again.
-        (worktree.git_dir / "MERGE_HEAD").write_text(f"{merged}\n")
-        (worktree.git_dir / "MERGE_MSG").write_text(f"Merge {merged}\n")
+        write_anew(worktree.git_dir / "MERGE_HEAD", f"{merged}\n")
+        write_anew(worktree.git_dir / "MERGE_MSG", f"Merge {merged}\n")
+
+
+def sign_new_commits(work: InspectedWork) -> None:
+    """Sign the lane's commits. If the signer fails, the unsigned ones become uncommitted changes again."""
+    worktree = work.worktree
+    try:
+        sign_commits(worktree, [work.start, work.mergeable])
+    except GitError:
+        uncommit(work, work.start, [worktree.head(), *merge_heads(worktree)])
+        raise
 
 
 def _end_operation(work: InspectedWork) -> bool:

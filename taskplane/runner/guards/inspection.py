@@ -1,7 +1,9 @@
 """The one inspection that follows every call of a worker or a merger, and every attempt that is cut short."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
+from taskplane.git.command import GitError
 from taskplane.git.status import (
     WorktreeStatus,
     clear_index_flags,
@@ -14,7 +16,7 @@ from taskplane.git.submodules import declared_paths, flatten_repositories
 from taskplane.runner.guards.contents import check_contents
 from taskplane.runner.guards.findings import InspectedWork
 from taskplane.runner.guards.forgotten_work import remove_extra_worktrees
-from taskplane.runner.guards.git_state import repair_git_state
+from taskplane.runner.guards.git_state import repair_git_state, sign_new_commits
 from taskplane.runner.guards.untracked_files import set_scratch_aside, take_ignored_work
 from taskplane.runner.guards.wiped_worktree import lacks_prompt, undo_wipe
 from taskplane.util.redaction import learn_secrets
@@ -49,8 +51,11 @@ def inspect(
         findings.was_wiped |= undo_wipe(work)
         status = read_status(worktree)
     check_contents(work, commits, status, take_ignored_work(work, status, since))
-    if (head := worktree.head()) not in (work.start, head_before):
-        worktree.repository.publish({f"refs/heads/{work.branch}": head})
+    if worktree.head() not in (work.start, head_before):
+        if work.job.config.may_sign and worktree.original.signs_commits:
+            with suppress(GitError):  # The runner's next commit reports a signer that fails.
+                sign_new_commits(work)
+        worktree.repository.publish({f"refs/heads/{work.branch}": worktree.head()})
 
 
 def _status_of_files(work: InspectedWork) -> WorktreeStatus:

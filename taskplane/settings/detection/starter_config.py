@@ -59,7 +59,7 @@ def starter_config(
         {"defaultAgent": agent, "taskRunner": runner, "orchestrator": orchestrator}
     )
     data: dict[str, Any] = {"configVersion": config.config_version}
-    data |= config.model_dump(mode="json", exclude_defaults=not full)
+    data |= config.model_dump(mode="json", exclude_defaults=not full, exclude={"sandbox"})
     areas = {"taskAreas": {DEFAULT_AREA: area.model_dump(mode="json")}}
     data["taskRunner"] = areas | data.get("taskRunner", {})
     data.setdefault("workspace", {})["repos"] = {

@@ -14,7 +14,7 @@ from taskplane.settings.files.layer import SettingsLayer
 from taskplane.settings.files.sources import SettingsFile
 from taskplane.settings.files.yaml_documents import edit_yaml
 from taskplane.settings.loading import implied_area, load_settings
-from taskplane.settings.models.known_keys import ANY_NAME, AREAS, WORKSPACE, Key, dotted, node_at
+from taskplane.settings.models.known_keys import ANY_NAME, AREAS, SANDBOX, WORKSPACE, Key, dotted, node_at
 from taskplane.settings.models.schema import schema_at
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
@@ -44,6 +44,10 @@ def set_value(workspace: Workspace, key: Key, value: object, *, for_user: bool =
         raise UserError(
             f"{dotted(key)} can be set only in the config of a workspace",
             hint="run it in one, without --user; `taskplane init` makes one of a folder of repositories",
+        )
+    if key[:1] == SANDBOX and not for_user:
+        raise UserError(
+            f"a project's config cannot set {dotted(key)}", hint="add --user, for your preferences"
         )
     source = sources.preferences_source() if for_user else _project_source(workspace, key)
     text = source.text()

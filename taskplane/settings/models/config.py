@@ -65,6 +65,9 @@ class Config(Model):
     )
     task_runner: TaskRunnerSettings = section(TaskRunnerSettings, "How one task is worked on.")
     orchestrator: OrchestratorSettings = section(OrchestratorSettings, "How a batch is run.")
+    sandbox: features.SandboxSettings = section(
+        features.SandboxSettings, "What agents and checks may reach. Only your preferences can set it."
+    )
     cluster: features.ClusterSettings = section(features.ClusterSettings, "Lanes on other machines.")
     workspace: WorkspaceSettings = section(
         WorkspaceSettings,
@@ -131,6 +134,9 @@ class Config(Model):
         permissive = self.orchestrator.verification.model_copy(update={"mode": "permissive"})
         orchestrator = self.orchestrator.model_copy(update={"verification": permissive})
         return self.model_copy(update={"orchestrator": orchestrator})
+
+    def without_sandbox(self) -> "Config":
+        return self.model_copy(update={"sandbox": self.sandbox.model_copy(update={"enabled": False})})
 
     def refuse_blank_checks(self) -> None:
         """Raise if a check is an empty command, which would pass whatever the code does."""

@@ -1,15 +1,33 @@
-"""The settings of optional features: a Ray cluster, language servers and extensions."""
+"""The settings of optional features: the sandbox, a Ray cluster, language servers and extensions."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from taskplane.sandbox.names import WantedBackend
 from taskplane.settings.models import values as v
 from taskplane.settings.models.values import section, setting
 from taskplane.util.model import Model
 
 ExtensionPoint = Literal["pre-spec", "post-plan", "post-test", "post-run"]
 NO_CLUSTER = "local"  # Given this address, Ray would start a cluster of its own.
+
+
+def _full_path(path: str) -> str:
+    if not path.startswith(("/", "~/")) and path != "~":
+        raise ValueError("must start with / or ~/")
+    return path
+
+
+_FullPaths = Annotated[tuple[Annotated[str, AfterValidator(_full_path)], ...], v.NO_NULL]
+
+
+class SandboxSettings(Model):
+    enabled: v.Switch = setting(True, "Confine agents, setup, checks and hooks.")
+    backend: WantedBackend = setting("auto", "The back end. `auto` takes the strongest one that works.")
+    writable: _FullPaths = setting((), "More paths that they may write, and sockets that they may use.")
+    readable: _FullPaths = setting((), "Hidden paths that they may read after all.")
+    pass_env: v.Texts = setting((), "Secret-looking variables to pass on anyway. A name may have a `*`.")
 
 
 class ClusterSettings(Model):

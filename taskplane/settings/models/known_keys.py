@@ -14,6 +14,7 @@ from taskplane.util.text import match_name, name_similarity, normalize_name
 Key = tuple[str, ...]
 ANY_NAME = "*"
 AREAS = ("taskRunner", "taskAreas")
+SANDBOX = ("sandbox",)
 WORKSPACE = ("workspace",)
 REPOS = (*WORKSPACE, "repos")
 ROUTING = (*WORKSPACE, "routing")

@@ -55,6 +55,7 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         base_failures=status.base_failures,
         branch_failures=status.branch_failures,
         flaky_tests=status.flaky_tests,
+        sandbox=status.sandbox,
         project_status=status.project,
         tasks=[_task(batch, task, until, branches, changes.get(task.task_id)) for task in status.tasks],
         consultations=[_consultation(batch, call, until) for call in status.consultations],

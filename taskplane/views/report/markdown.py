@@ -7,6 +7,7 @@ from itertools import groupby
 
 from taskplane.core.events import OPERATOR, PLAYBOOK, SUPERVISOR
 from taskplane.core.state.recovery import Recovery
+from taskplane.sandbox.names import BACKEND_DESCRIPTIONS
 from taskplane.util.text import counted, dollars, duration, listed
 from taskplane.views.questions import QuestionStatus
 from taskplane.views.report import project as parts
@@ -108,6 +109,7 @@ def _overview(report: BatchReport) -> Iterator[str]:
         unpriced = f"; no price is known for {usage.unpriced_calls} of {counted(usage.calls, 'call')}"
         is_partial = usage.cost_usd is not None and usage.unpriced_calls
         yield f"- **Cost:** {format_cost(usage)}{budget}{unpriced if is_partial else ''}"
+    yield f"- **Sandbox:** {BACKEND_DESCRIPTIONS[report.sandbox]}"
 
 
 def _problems(report: BatchReport) -> Iterator[str]:

@@ -4,6 +4,7 @@ from taskplane.core.events import HoldCause
 from taskplane.core.models.reviews import ReviewFinding, SuiteChange
 from taskplane.core.state.recovery import Recovery
 from taskplane.core.state.work_item import TaskStage
+from taskplane.sandbox.names import BackendName
 from taskplane.util.model import Model
 from taskplane.views.history import BatchRecord
 from taskplane.views.project_status import ProjectStatus
@@ -100,6 +101,7 @@ class BatchReport(BatchRecord):
     base_failures: list[str]
     branch_failures: list[str]
     flaky_tests: list[str]
+    sandbox: BackendName
     project_status: ProjectStatus | None
     tasks: list[TaskReport]
     consultations: list[ConsultationReport]

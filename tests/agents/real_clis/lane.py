@@ -20,6 +20,7 @@ from taskplane.agents.process import AgentProcess
 from taskplane.core.models.usage import Usage
 from taskplane.core.ref_names import RefNames
 from taskplane.git.repository import Repository
+from taskplane.sandbox.sandbox import Sandbox
 from taskplane.worktrees.run_paths import private_worktree
 
 
@@ -102,7 +103,7 @@ class Lane:
         self._worktree = private_worktree(
             Repository(self.repo), folder / "lanes/lane", "slot", RefNames("op", "batch")
         )
-        self._worktree.start(self.git("rev-parse", "HEAD"), "task")
+        self._worktree.start(self.git("rev-parse", "HEAD"), Sandbox(), "task")
         self.workdir = self._worktree.path
 
     def git(self, *arguments):

@@ -1,71 +1,21 @@
 """What each real CLI tells of its login. Every key and token here is made up."""
 
-import base64
 import json
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from agents.real_clis.logins import ADDRESS, GOOGLE, KEY, QUIET, TOKEN, store, subscription
 from agents.real_clis.setups import codex, gemini, opencode, pi
 from support.project import Project
 
 from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.login_check import find_login
+from taskplane.sandbox.sandbox import Sandbox
 
 pytestmark = pytest.mark.timeout(400)
 
-KEY, TOKEN, ADDRESS = "sk-dummy-0123456789-vwxyz", "dummy-token-9876543210", "nobody@example.org"
-FAR_OFF = 4_102_444_800
-OAUTH = {"type": "oauth", "access": TOKEN, "refresh": TOKEN, "expires": FAR_OFF * 1000}
-QUIET = {
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    "PI_OFFLINE": "1",
-    **{f"OPENCODE_DISABLE_{it}": "1" for it in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD")},
-}
-
-
-def web_token():
-    claims = {
-        "email": ADDRESS,
-        "exp": FAR_OFF,
-        "https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": "dummy"},
-    }
-    parts = (base64.urlsafe_b64encode(json.dumps(part).encode()) for part in ({"alg": "none"}, claims))
-    return ".".join([*(part.decode().rstrip("=") for part in parts), "unsigned"])
-
-
-GOOGLE = {".gemini/settings.json": {"security": {"auth": {"selectedType": "oauth-personal"}}}}
-SUBSCRIPTIONS = {
-    "claude": {
-        ".claude.json": {"oauthAccount": {"emailAddress": ADDRESS}},
-        ".claude/.credentials.json": {
-            "claudeAiOauth": {
-                "accessToken": TOKEN,
-                "refreshToken": TOKEN,
-                "expiresAt": FAR_OFF * 1000,
-                "scopes": ["user:inference", "user:profile"],
-                "subscriptionType": "max",
-            }
-        },
-    },
-    "codex": {
-        ".codex/auth.json": {
-            "tokens": {"id_token": web_token(), "access_token": web_token(), "refresh_token": TOKEN},
-            "last_refresh": "2099-01-01T00:00:00Z",
-        }
-    },
-    "pi": {".pi/agent/auth.json": {"anthropic": OAUTH}},
-    "opencode": {".local/share/opencode/auth.json": {"openai": OAUTH}},
-    "gemini": GOOGLE
-    | {
-        ".gemini/oauth_creds.json": {
-            "access_token": TOKEN,
-            "refresh_token": TOKEN,
-            "expiry_date": FAR_OFF * 1000,
-        }
-    },
-}
 KEYS = {
     "claude": "ANTHROPIC_API_KEY",
     "codex": "CODEX_API_KEY",
@@ -74,12 +24,6 @@ KEYS = {
     "gemini": "GEMINI_API_KEY",
 }
 MODELS = {"opencode": "openai/gpt-5.5"}
-
-
-def store(home, files):
-    for path, content in files.items():
-        (home / path).parent.mkdir(parents=True, exist_ok=True)
-        (home / path).write_text(json.dumps(content))
 
 
 @pytest.fixture
@@ -93,7 +37,7 @@ def ask(home, name, model=None, command=None, **variables):
     model = MODELS.get(name, "") if model is None else model
     agent = AgentChoice(name=name, protocol=name, command=command or (name,), model=model)
     environment = {"PATH": os.environ["PATH"], "HOME": str(home), **QUIET, **variables}
-    return find_login(agent, home.parent / "work", environment).kind
+    return find_login(agent, home.parent / "work", environment, Sandbox()).kind
 
 
 @pytest.mark.parametrize("name", KEYS)
@@ -101,7 +45,7 @@ def test_no_login_a_key_and_a_subscription_are_told_apart(home, name):
     assert ask(home, name) == "none"
     assert ask(home, name, **{KEYS[name]: KEY}) == "api_key"
 
-    store(home, SUBSCRIPTIONS[name])
+    store(home, subscription(name))
 
     # Only Gemini CLI has its account confirmed, which nobody does here.
     assert ask(home, name) == ("none" if name == "gemini" else "subscription")
@@ -134,7 +78,7 @@ def test_gemini_with_an_account_that_is_confirmed(home):
 def test_claude_is_judged_by_what_a_call_would_use(home):
     assert ask(home, "claude", CLAUDE_CODE_OAUTH_TOKEN=TOKEN) == "subscription"
     assert ask(home, "claude", ANTHROPIC_AUTH_TOKEN=TOKEN) == "other"
-    store(home, SUBSCRIPTIONS["claude"])
+    store(home, subscription("claude"))
     assert ask(home, "claude", ANTHROPIC_API_KEY=KEY) == "api_key"
     assert ask(home, "claude", CLAUDE_CODE_USE_BEDROCK="1") == "unknown"
 
@@ -160,7 +104,7 @@ def test_an_acp_agent_is_at_best_unknown(home):
 def test_the_doctor_calls_no_model_and_shows_no_secret(tmp_path, server):
     project = Project(tmp_path.resolve())
     home = project.scratch / "home"
-    store(home, SUBSCRIPTIONS["claude"] | {".codex/auth.json": {"OPENAI_API_KEY": KEY}})
+    store(home, subscription("claude") | {".codex/auth.json": {"OPENAI_API_KEY": KEY}})
     (home / ".codex/config.toml").write_text(f'{codex.OFFLINE}openai_base_url = "{server.url}/v1"\n')
     project.env |= QUIET | {"ANTHROPIC_BASE_URL": server.url}
     for cli in (pi, opencode, gemini):

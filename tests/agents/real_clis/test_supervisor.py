@@ -102,7 +102,7 @@ def trust(project):
 @each([setup for setup in SETUPS if setup.name in CLIS])
 @pytest.mark.real_exec
 def test_a_session_starts_a_batch_that_has_the_operators_environment(project, server, setup):
-    project.env["SHED_API_KEY"] = "padlock"
+    project.pass_secrets(SHED_API_KEY="padlock")
     project.task("TP-001", 'echo "$SHED_API_KEY" > key; echo "$OPENCODE_CONFIG_CONTENT" > config; tick')
     project.commit()
     trust(project)

@@ -83,6 +83,7 @@ def test_a_task_is_revised_after_its_review_and_lands(project, server, setup):
     assert finding in reviews[1]
 
     status = project.json("orch-status")
+    assert status["sandbox"] != "off"
     usage, by_role = status["usage"], status["usageByRole"]
     assert {role: each["calls"] for role, each in by_role.items()} == {"reviewer": 3, "worker": 2}
     if setup.counts_tokens:

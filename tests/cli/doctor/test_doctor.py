@@ -21,7 +21,7 @@ def test_a_ready_project_passes(project):
     result = project.run("doctor", "--json")
 
     assert result.code == 0
-    names = ["git", "tmux", "repository", "config", "agent", "tasks"]
+    names = ["git", "tmux", "repository", "config", "sandbox", "agent", "tasks"]
     assert statuses(result) == dict.fromkeys(names, "ok") | {"verification": "unknown"}
 
 

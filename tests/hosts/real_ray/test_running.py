@@ -31,6 +31,19 @@ def assert_nodes_are_tidy(project):
         assert project.git("-C", mirror, "for-each-ref", "--format=%(refname)") == "refs/taskplane/base"
 
 
+def test_a_worker_on_a_node_is_confined(project):
+    for node in project.cluster.nodes.values():
+        (node.home / ".ssh").mkdir(exist_ok=True)
+        (node.home / ".ssh/id_ed25519").write_text("dummy")
+    tries = "cat ~/.ssh/id_ed25519 > seen; touch ~/stray && echo written >> seen; echo tried >> seen"
+    project.task("TP-001", f"(set +e; {tries}); tick")
+
+    project.finish()
+
+    assert project.nodes_of("TP-001")[0] in project.cluster.nodes
+    assert project.landed("seen") == "tried\n"
+
+
 @pytest.mark.real_exec
 def test_a_batch_lands_from_both_nodes(project):
     project.task("TP-001", "hold; work; tick")
@@ -86,7 +99,8 @@ def test_a_mirror_gets_only_what_it_lacks_even_in_the_next_batch(project):
 
 @pytest.mark.real_exec
 def test_agents_have_their_nodes_environment_and_only_the_named_variables(project):
-    project.env |= {"KEPT_HERE": "mine", "DEPLOY_TOKEN": "sent-and-secret"}
+    project.env["KEPT_HERE"] = "mine"
+    project.pass_secrets(DEPLOY_TOKEN="sent-and-secret")
     setup = ["echo setting up with $DEPLOY_TOKEN; sleep 0.5"]
     project.configure(cluster={"sendVariables": ["DEPLOY_TOKEN", "UNSET"]}, worktrees={"setup": setup})
     project.task("TP-001", 'env > "$CONTROL/environment"; echo "it is $DEPLOY_TOKEN"; work; tick')

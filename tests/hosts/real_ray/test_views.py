@@ -114,7 +114,7 @@ def test_a_note_comes_home_and_a_node_reads_an_excerpt(project, cluster):
     assert words.startswith("This is an excerpt") and f"\n{told}\n{added}\nIt leaves out 1," in words
     for option, lines in ((("--kind", "decision"), [told]), (("--task", "tp-2"), [added])):
         assert project.json("notepad", "list", *option, *there) == {"excerpt": {"lines": lines, "leftOut": 1}}
-    assert "only its lane's batch" in project.run("notepad", "--batch", "all", *there, code=2)
+    assert "only the notepad of the lane's batch" in project.run("notepad", "--batch", "all", *there, code=2)
 
     project.release("TP-2")
     project.run("orch-wait")

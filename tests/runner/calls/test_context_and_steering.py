@@ -118,6 +118,8 @@ def test_an_agent_that_has_finished_and_does_not_exit_is_ended(project):
 
 def test_the_last_words_of_a_cli_that_dies_as_it_starts_are_the_reason(project):
     project.configure(failure={"maxRetries": 0})
-    project.program("codex", "echo 'config.toml is broken' >&2; exit 1")
+    project.program(
+        "codex", "[ $1 = --version ] && echo 1.0 && exit; echo 'config.toml is broken' >&2; exit 1"
+    )
     project.task("TP-1", header="**Agent:** codex")
     assert "config.toml is broken" in project.finish(code=1)

@@ -72,7 +72,7 @@ def test_paths_into_the_checkout_lead_into_the_lane_and_a_write_there_is_warned_
 
 @pytest.mark.real_exec
 def test_secrets_reach_agents_by_environment_and_stay_out_of_every_record(project):
-    project.env |= {"DEPLOY_TOKEN": SECRET, "DATABASE_URL": "postgres://app:pa55w0rd-db@db/app"}
+    project.pass_secrets(DEPLOY_TOKEN=SECRET, DATABASE_URL="postgres://app:pa55w0rd-db@db/app")
     leak = 'echo "token $DEPLOY_TOKEN at $DATABASE_URL"'
     project.configure(
         merge={"verify": [f"{leak}; test ! -f out/TP-1"]},

@@ -159,7 +159,7 @@ def test_the_records_of_a_landed_task_stay_even_if_the_scope_names_them(project)
 
 
 def test_a_merger_cannot_bring_in_a_secret_or_another_branch(project):
-    project.env["DEPLOY_TOKEN"] = SECRET
+    project.pass_secrets(DEPLOY_TOKEN=SECRET)
     project.write("settings", "start\n")
     for id in ("TP-1", "TP-2"):
         project.task(id, f"echo {id} > settings; hold; tick")
@@ -246,7 +246,7 @@ def test_neither_a_nested_repository_nor_a_worktree_lands_as_a_gitlink(project, 
 )
 @pytest.mark.parametrize("then", ["tick", f"{COMMIT}; exit 1"])
 def test_a_large_file_or_a_secret_goes_back_and_stays_out_of_the_history(project, make, reason, then):
-    project.env["DEPLOY_TOKEN"] = SECRET
+    project.pass_secrets(DEPLOY_TOKEN=SECRET)
     project.write(".gitignore", ".env\n")
     project.write(".env", "DB_PASSWORD=dummy-from-a-file\n")
     project.configure(worktrees={"maxFileMiB": 0.01, "copyFiles": [".env"]})
@@ -257,7 +257,7 @@ def test_a_large_file_or_a_secret_goes_back_and_stays_out_of_the_history(project
 
 
 def test_a_secret_that_was_committed_and_removed_again_costs_no_call(project):
-    project.env["DEPLOY_TOKEN"] = SECRET
+    project.pass_secrets(DEPLOY_TOKEN=SECRET)
     remove = 'git rm -q token; git commit -qm "Remove $DEPLOY_TOKEN"'
     project.task("TP-1", f'work; echo "$DEPLOY_TOKEN" > token; {COMMIT}; {remove}; tick')
     project.finish()
@@ -265,7 +265,7 @@ def test_a_secret_that_was_committed_and_removed_again_costs_no_call(project):
 
 
 def test_a_secret_in_a_submodule_goes_back_too(project):
-    project.env["DEPLOY_TOKEN"] = SECRET
+    project.pass_secrets(DEPLOY_TOKEN=SECRET)
     project.git("init", "-q", "../lib")
     project.git("-C", "../lib", "commit", "-qm", "Start", "--allow-empty")
     project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(project.scratch / "lib"))
@@ -276,7 +276,7 @@ def test_a_secret_in_a_submodule_goes_back_too(project):
 
 
 def test_a_saved_branch_that_the_user_may_land_has_no_refused_attempt_in_its_history(project):
-    project.env["DEPLOY_TOKEN"] = SECRET
+    project.pass_secrets(DEPLOY_TOKEN=SECRET)
     project.configure(failure={"maxRetries": 1})
     project.task("TP-1", calls('work; echo "$DEPLOY_TOKEN" > token; exit 1', "rm token; exit 1"))
     project.finish(code=1)
@@ -285,7 +285,7 @@ def test_a_saved_branch_that_the_user_may_land_has_no_refused_attempt_in_its_his
 
 
 def test_what_the_repository_has_already_is_neither_a_new_secret_nor_a_new_large_file(project):
-    project.env["DEPLOY_TOKEN"] = SECRET
+    project.pass_secrets(DEPLOY_TOKEN=SECRET)
     project.configure(worktrees={"maxFileMiB": 0.01})
     project.write("example", SECRET)
     for name in ("data", "moved"):
@@ -426,7 +426,7 @@ def test_neither_a_renamed_copy_nor_what_setup_installed_lands_when_gitignore_go
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
 def test_a_secret_in_a_file_that_lfs_takes_goes_back(project):
-    project.env["DEPLOY_TOKEN"] = SECRET
+    project.pass_secrets(DEPLOY_TOKEN=SECRET)
     project.git("lfs", "install")
     project.git("lfs", "track", "*.bin")
     project.task("TP-1", calls(f'work; echo "$DEPLOY_TOKEN" > data.bin; {COMMIT}; tick', "rm data.bin"))

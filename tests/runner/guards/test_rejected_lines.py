@@ -11,6 +11,13 @@ from taskplane.runner.guards.rejected_lines import find_leftovers
 pytestmark = pytest.mark.quick
 
 
+@pytest.fixture(autouse=True)
+def _identity(monkeypatch):
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
+
+
 def leftovers(root, before, rejected, later, result, *, trailer="Task: B", later_work=None):
     """Each version is the text of `app.py` with `|` for a newline, or a dict of files."""
     repository = Repository(root)

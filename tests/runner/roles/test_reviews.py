@@ -84,6 +84,7 @@ def test_past_its_cycles_a_task_is_held_and_a_retry_gives_it_more(project):
     ],
 )
 def test_without_a_clean_approval_nothing_lands(project, reviewer, asked, reason):
+    project.without_sandbox()
     reviewed(project, 2, reviewer=on("code", reviewer))
     assert reason in project.finish(code=3)
     assert order(project).count("code") == asked and project.landed("out/TP-1") is None
@@ -115,6 +116,7 @@ def test_a_worker_cannot_write_its_own_approval(project):
 
 
 def test_a_review_that_is_cut_short_costs_no_work_and_leaves_nothing_of_the_reviewers(project):
+    project.without_sandbox()
     reviewed(project, 2, reviewer=on("code", "[ $CALL != 2 ] || { touch junk; hold; }; verdict APPROVE"))
     project.start("TP-1")
     eventually(lambda: "with the reviewer" in project.run("orch-status"))
@@ -171,6 +173,7 @@ def test_the_shell_agent_is_refused_as_a_reviewer_before_anything_starts(project
 
 @pytest.mark.parametrize("place", ["taskplane-tasks/TP-1-job/notes", "lib/code"])
 def test_a_reviewers_edit_is_seen_where_git_is_told_not_to_look(project, place):
+    project.without_sandbox()
     project.git("config", "--global", "protocol.file.allow", "always")
     library = "git init -q lib; cd lib; echo 1 > code; git add .; git commit -qm Start"
     project.exec("sh", "-c", library, cwd=project.scratch)

@@ -79,6 +79,7 @@ def test_each_part_of_a_step_is_reviewed_in_its_repository(workspace):
 
 
 def test_a_reviewers_edit_in_another_repository_is_undone(workspace):
+    workspace.without_sandbox()
     workspace.task("TP-1", header="## Review Level: 1", steps=segments("api web"))
     edit = '[ $CALL != 1 ] || echo x > "$TASKPLANE_REPOS/web/README.md"'
     workspace.script("TP-1", f"{edit}; verdict APPROVE", "reviewer")

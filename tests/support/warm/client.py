@@ -45,7 +45,10 @@ def main(address, *argv):
     fds = open_files()
     request = marshal.dumps((argv, os.getcwdb(), dict(os.environb), os.umask(0), fds))
     server = _socket.socket(_socket.AF_UNIX)
-    server.connect(address)
+    try:
+        server.connect(address)
+    except OSError:  # In a sandbox, the server is out of reach.
+        os.execv(sys.executable, [sys.executable, "-P", "-m", *argv])
     packed = b"".join(fd.to_bytes(4, sys.byteorder) for fd in fds)
     server.sendmsg([b"\0"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)])
     server.sendall(request)

@@ -6,6 +6,7 @@ from taskplane.git.repository import literal_pathspecs
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.job import WorkerJob
 from taskplane.util.errors import UserError
+from taskplane.util.files import write_anew
 from taskplane.util.text import with_newlines
 
 
@@ -40,8 +41,7 @@ class ContractCopies:
             expected = with_newlines(text)
             if not file.is_file() or file.read_text(encoding="utf-8", errors="replace") != expected:
                 file.parent.mkdir(parents=True, exist_ok=True)
-                file.unlink(missing_ok=True)  # It may be a link.
-                file.write_text(text, encoding="utf-8")
+                write_anew(file, text)
                 written.append(child.fixture(name))
         if texts:  # The copies are staged even if git ignores them.
             worktree.git("add", "--force", "--", *literal_pathspecs(map(child.fixture, texts)))

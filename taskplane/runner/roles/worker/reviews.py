@@ -20,7 +20,7 @@ from taskplane.runner.roles.worker.contract_copies import ContractCopies
 from taskplane.runner.roles.worker.status_file import StatusFile
 from taskplane.runner.roles.worker.step_order import ReviewGate
 from taskplane.tasks.task import PROMPT_FILE, REVIEWS_FOLDER
-from taskplane.util.files import read_text
+from taskplane.util.files import read_text, write_anew
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, listed
 from taskplane_supervisor.symptoms import Symptom
@@ -156,7 +156,7 @@ class TaskReviews:
         ctx = self._ctx
         text = render_document("review", task=self._job.task, review=review, agent=agent, note=note)
         (file := ctx.task_dir / review.file).parent.mkdir(exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+        write_anew(file, text)
         self._status.add_review(number, review)
         ctx.commit(f"record the {review.subject}")
         ctx.transcript.verdict(review)

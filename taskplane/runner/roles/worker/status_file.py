@@ -8,7 +8,7 @@ from pathlib import Path
 from taskplane.core.models.reviews import Review
 from taskplane.tasks.status_file import progress
 from taskplane.tasks.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Step, Task
-from taskplane.util.files import read_text, replace_text
+from taskplane.util.files import read_text, replace_text, write_anew
 from taskplane.util.roots import in_repo
 
 
@@ -64,7 +64,7 @@ class StatusFile:
         self._write(progress.set_field(self.text(), "Status", "✅ Complete"))
         self.log("Task complete", "every box is ticked")
         marker = f"Completed: {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}\nTask: {self._task.id}\n"
-        self._path.with_name(DONE_FILE).write_text(marker)
+        write_anew(self._path.with_name(DONE_FILE), marker)
 
     def _write(self, text: str) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
