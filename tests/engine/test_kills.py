@@ -90,8 +90,9 @@ def test_a_reboot_while_the_branch_moves_adds_and_rejects_once(project, stage):
         project.run(*command)
         project.await_holding("git")
         project.power_cut()
-        (project.control / "holding-git").rmdir()
         project.run("orch-resume", code=code)
+        (project.root / ".git/hooks/reference-transaction").unlink()
+        (project.control / "holding-git").rmdir()
 
     project.task("TP-1")
     project.finish()

@@ -132,7 +132,9 @@ def test_each_task_gets_one_draft_with_its_own_work_stacked_on_what_it_needs(pro
 
 def test_a_task_that_needs_another_unawares_is_held_back_until_it_says_so(project, hub):
     project.task("TP-1", "echo one > shared; work; tick")
-    project.task("TP-2", "hold; git merge -q $(git branch --list 'orch/*'); echo two > shared; tick")
+    # A lane has the orch branch as it was when the attempt began, so only the second surely has TP-1.
+    catch_up = "hold; [ $CALL != 1 ]; git merge -q $(git branch --list 'orch/*')"
+    project.task("TP-2", f"{catch_up}; echo two > shared; tick")
     project.task("TP-3", "touch needs-1; tick")
     project.task("TP-4", after=["TP-3"])
     project.task("TP-5")
