@@ -10,6 +10,7 @@ from pathlib import Path
 
 from taskplane.git.command import TIMEOUT_SECONDS, GitError, git, private_index
 from taskplane.git.locks import STALE_SECONDS, drop_stale_reftable_lock
+from taskplane.sandbox.credentials import config_home
 from taskplane.util.clock import awake
 from taskplane.util.files import locked
 from taskplane.util.roots import RepoRoot
@@ -353,7 +354,7 @@ def linked_folder(worktree: Path, link: bytes) -> Path:
 
 
 def users_git_file(name: str) -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", name)
+    return config_home() / "git" / name
 
 
 def unignored_files(folder: Path) -> list[str]:
