@@ -155,7 +155,9 @@ class Cluster:
         self.client_address = f"ray://{host}:{client_port}"
         options = ["--head", f"--port={port}", f"--ray-client-server-port={client_port}"]
         options += ["--num-cpus=0", "--include-dashboard=false"]
-        self.head = Machine("head", self.folder / "head", host, options, self.env)
+        # With fork support, gRPC often aborts the server that the head forks for a `ray://` client.
+        env = self.env | {"GRPC_ENABLE_FORK_SUPPORT": "0"}
+        self.head = Machine("head", self.folder / "head", host, options, env)
 
     def __enter__(self):
         return self

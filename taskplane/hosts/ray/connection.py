@@ -20,6 +20,8 @@ from taskplane.util.errors import UserError
 
 _PROBE_SECONDS, _CONNECT_SECONDS = 10, 60
 _AUTH_ERROR = "AuthenticationError: "
+# The head starts a server for each `ray://` client, and now and then that server dies as it starts.
+_SERVER_DIED_ERROR, _MAX_STARTS = "ConnectionAbortedError: ", 3
 _AUTO_ADDRESS = "auto"
 _ADDRESS = re.compile(r"(?:ray://)?(?P<host>[^\s/]+):(?P<port>[0-9]{1,5})")
 # With `-m`, Ray would put this folder on the import path of every node.
@@ -28,6 +30,7 @@ _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the working folder.
     "RAY_gcs_rpc_server_reconnect_timeout_s": "10",  # Giving up early is free, as we reconnect.
+    "RAY_CLIENT_RECONNECT_GRACE_PERIOD": "10",  # The head also delays a failed start by this many seconds.
 }
 _HEAD_HINT = "see that its head is up, and that this machine is a node unless the address begins with ray://"
 _RESTART_HINT = "start its head again, and then its nodes"
@@ -42,21 +45,11 @@ class ClusterConnection:
             raise UserError("lanes on a cluster need Ray, which is not installed", hint=hint)
         self._address = address
         self._probe_address()
-        self._folder = tempfile.mkdtemp(prefix="taskplane-", dir="/tmp")  # A socket's path must be short.
-        socket = f"{self._folder}/ray"
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _DRIVER_SCRIPT, address, socket],
-            cwd="/",
-            env=os.environ | _SETTINGS,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self._start_driver()
         try:
             self._wait_until_connected()
             with _closed_socket_as_head_lost():
-                manager = DriverManager(socket, AUTH_KEY)
+                manager = DriverManager(self._socket, AUTH_KEY)
                 manager.connect()
                 self._driver: RayDriver = manager.driver()  # type: ignore[attr-defined]
         except BaseException:
@@ -98,12 +91,33 @@ class ClusterConnection:
     def _unreachable(self, reason: str) -> HeadLost:
         return HeadLost(f"cannot reach the cluster at {self._address} ({reason})", hint=_HEAD_HINT)
 
-    def _wait_until_connected(self) -> None:
+    def _start_driver(self) -> None:
+        self._folder = tempfile.mkdtemp(prefix="taskplane-", dir="/tmp")  # A socket's path must be short.
+        self._socket = f"{self._folder}/ray"
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _DRIVER_SCRIPT, self._address, self._socket],
+            cwd="/",
+            env=os.environ | _SETTINGS,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def _read_failure(self) -> str:
+        """Wait for the driver to connect. Return why it could not, or an empty string."""
         assert self._process.stdout
-        failure = f"no answer in {_CONNECT_SECONDS} s"
-        if select.select([self._process.stdout], [], [], _CONNECT_SECONDS)[0]:
-            failure = json.loads(self._process.stdout.readline() or '"Ray has ended"')
-        if failure and failure.startswith(_AUTH_ERROR):
+        if not select.select([self._process.stdout], [], [], _CONNECT_SECONDS)[0]:
+            return f"no answer in {_CONNECT_SECONDS} s"
+        return json.loads(self._process.stdout.readline() or '"Ray has ended"') or ""
+
+    def _wait_until_connected(self) -> None:
+        failure, starts = self._read_failure(), 1
+        while failure.startswith(_SERVER_DIED_ERROR) and starts < _MAX_STARTS:
+            self.close()
+            self._start_driver()
+            failure, starts = self._read_failure(), starts + 1
+        if failure.startswith(_AUTH_ERROR):
             reason = failure.removeprefix(_AUTH_ERROR).partition(". ")[0]
             raise TokenRefused(
                 f"the cluster at {self._address} refuses this machine's token ({reason})",

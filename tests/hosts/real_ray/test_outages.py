@@ -1,10 +1,13 @@
 """A batch outlives the loss of a node, the engine or the head, and a wrong token."""
 
 import shutil
+from contextlib import closing
 
 import pytest
+from support.cluster import Cluster
 from support.project import eventually
 
+from taskplane.hosts.ray.connection import ClusterConnection
 from taskplane.hosts.ray.placements import project_folder_name
 
 COMMITS_AND_HOLDS = "touch early-$TASKPLANE_TASK_ID; git add early-*; git commit -qm Early; hold"
@@ -256,3 +259,20 @@ def test_finished_work_waits_on_its_node_while_the_disk_here_is_full(project, tm
     project.run("orch-wait")
 
     assert_landed_at_the_first_attempt(project, "TP-1")
+
+
+def test_a_client_tries_again_when_the_server_that_the_head_starts_for_it_dies(tmp_path, monkeypatch):
+    (tmp_path / "dies").touch()
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "if '--mode=specific-server' in sys.orig_argv and os.path.exists(os.environ['DIES']):\n"
+        "    os.remove(os.environ['DIES'])\n"
+        "    os._exit(1)\n"
+    )
+    with Cluster() as cluster:
+        cluster.head.env |= {"PYTHONPATH": str(tmp_path), "DIES": str(tmp_path / "dies")}
+        cluster.start()
+        for name, value in cluster.env.items():
+            monkeypatch.setenv(name, value)
+        with closing(ClusterConnection(cluster.client_address)) as connection:
+            assert connection.is_open and not (tmp_path / "dies").exists()
