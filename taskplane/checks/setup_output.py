@@ -7,11 +7,10 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from pathspec import GitIgnoreSpec
-
 from taskplane.git.submodules import untracked_in
 from taskplane.settings.models.config import Config
 from taskplane.util.files import remove_path, text_if_any
+from taskplane.util.globs import path_matcher
 from taskplane.worktrees.python.folders import Folder, FolderContents, entry_at
 from taskplane.worktrees.shell import WorktreeShell, setup_commands
 
@@ -85,9 +84,9 @@ class SetupOutput:
     def _keep_filter(self, config: Config) -> Callable[[str], bool]:
         """Match what is updated by other means: Python environments, the user's files and named caches."""
         shell, managed = self._shell, self._shell.managed_paths
-        spec = GitIgnoreSpec.from_lines(config.worktrees_in(shell.repo).caches)
+        is_cache = path_matcher(config.worktrees_in(shell.repo).caches)
         project = f"{shell.workdir.relative_to(shell.worktree.path)}/"
-        return lambda path: path.rstrip("/") in managed or spec.match_file(path.removeprefix(project))
+        return lambda path: path.rstrip("/") in managed or is_cache(path.removeprefix(project))
 
 
 def _names_in(folder: Path) -> Iterator[str]:

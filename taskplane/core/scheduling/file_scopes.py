@@ -4,10 +4,9 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from pathspec import GitIgnoreSpec
-
 from taskplane.core.events import RepoLayout
 from taskplane.tasks.task import Task
+from taskplane.util.globs import path_matcher
 from taskplane.util.roots import qualified
 from taskplane.util.text import normalize_unicode
 
@@ -51,10 +50,8 @@ def scope_matcher(entries: Sequence[str]) -> Callable[[str], bool]:
     ]
     # Brackets are no pattern here: web frameworks put them in the names of files.
     patterns = (entry.replace("[", r"\[").replace("]", r"\]") for entry in plain)
-    spec = GitIgnoreSpec.from_lines(
-        pattern if pattern.startswith("*") else f"/{pattern}" for pattern in patterns
-    )
-    return lambda path: spec.match_file(normalize_unicode(path))
+    matches = path_matcher(pattern if pattern.startswith("*") else f"/{pattern}" for pattern in patterns)
+    return lambda path: matches(normalize_unicode(path))
 
 
 def _spellings(path: str, repos: Sequence[str], layout: RepoLayout) -> list[str]:

@@ -6,8 +6,8 @@ from typing import cast
 
 from taskplane.agents.adapters.base import SHELL
 from taskplane.agents.roles import REVIEWER, ROLES, SUPERVISOR, VERIFIER, WORKER, extension_role
+from taskplane.checks.contracts import answer_problem
 from taskplane.core import events as e
-from taskplane.core.crossrepo.contract_checks import answer_problem
 from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer
 from taskplane.core.models.reviews import Advice, Review, Verdict
 from taskplane.core.projects.request import ConsultationAnswer

@@ -6,8 +6,8 @@ import pytest
 from support import fixtures
 from support.crossrepo_project import SCHEMA, contract
 
+from taskplane.checks.contracts import answer_problem, contract_errors
 from taskplane.core.answer_parsing import parse_answer
-from taskplane.core.crossrepo.contract_checks import answer_problem, contract_errors
 from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer
 from taskplane.core.crossrepo.spec import Child, Contract, CrossRepoSpec, path_in
 from taskplane.core.events import OperatorAsked
@@ -188,7 +188,7 @@ def test_no_example_goes_unchecked_beside_a_schema():
         Contract(name="a", producer="x", consumers=["y"], meaning="M", files=files)
     )
 
-    assert "a.reply.example.bad.json does not fit" in misfit and "a.example.json is held against no" in stray
+    assert "a.reply.example.bad.json does not fit" in misfit and "a.example.json has no schema" in stray
 
 
 def test_a_schema_may_refer_to_its_sibling_however_that_is_addressed():
@@ -319,3 +319,12 @@ def test_a_fault_in_the_answers_is_named_with_its_line(tmp_path, text, message):
         sheet(tmp_path, text)
 
     assert message in str(caught.value)
+
+
+def test_a_pattern_that_takes_exponential_time_is_an_error_of_the_contract(monkeypatch):
+    monkeypatch.setattr("taskplane.checks.schemas._TIMEOUT_SECONDS", 2)
+    files = {"a.schema.json": {"items": {"pattern": "^(a+)+$"}}, "a.example.json": ["a" * 60 + "b"]}
+
+    (error,) = contract_errors(Contract(name="a", producer="x", consumers=["y"], meaning="M", files=files))
+
+    assert "simplify the patterns" in error

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from taskplane.agents.prompts import contract_files
-from taskplane.core.crossrepo.contract_checks import (
+from taskplane.checks.contracts import (
     BACKUP_SUFFIXES,
     MAX_CONTRACT_LENGTH,
     NAME,

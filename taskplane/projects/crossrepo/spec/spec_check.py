@@ -10,7 +10,7 @@ from itertools import count
 
 import networkx as nx
 
-from taskplane.core.crossrepo.contract_checks import NAME, contract_errors, is_fixture_name
+from taskplane.checks.contracts import NAME, contract_errors, is_fixture_name
 from taskplane.core.crossrepo.spec import NONE, Child, Contract, CrossRepoSpec
 from taskplane.core.ref_names import BRANCH_PREFIXES
 from taskplane.git.command import git
