@@ -12,7 +12,7 @@ from taskplane.tasks.parse.markdown import Item, Matcher, Section, parse_items, 
 from taskplane.util.text import normalize_unicode
 
 _VERB = r"(?:modif|creat|chang|touch|edit|updat|add|affect|involv)\w*"
-_is_topic = re.compile(r"(?:files? scope|scope of files|files? in scope)\b").match
+is_scope_topic = re.compile(r"(?:files? scope|scope of files|files? in scope)\b").match
 _is_similar_topic = re.compile(
     rf"(?:(?:{_VERB}|target|expected|new|impacted|owned|allowed) )?(?:files|paths)"
     rf"(?: (?:to |to be |likely to )?{_VERB}.*)?$|scope$|write[ -]allowed$"
@@ -48,7 +48,7 @@ def read_scope(
     document: CaptionedDocument, fields: Sequence[Field], in_steps: Container[int]
 ) -> tuple[str, ...]:
     paths: list[str] = []
-    groups = _scope_sections(document, _is_topic, in_steps)
+    groups = _scope_sections(document, is_scope_topic, in_steps)
     for main, *subsections in groups or _scope_sections(document, _is_similar_topic, in_steps):
         for section in (main, *(part for part in subsections if not _EXCLUDING.match(part.topic))):
             items = parse_items(section.body, section.line)

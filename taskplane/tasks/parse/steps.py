@@ -8,6 +8,7 @@ from itertools import count, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
+from taskplane.tasks.parse.file_scope import is_scope_topic
 from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import BULLET, CHECKBOX, Fence, Section, one_line, strip_markup
 from taskplane.tasks.task import Step
@@ -171,6 +172,7 @@ def _heading_blocks(
         for index, section in enumerate(document.sections)
         if (heading := read(section.title)) and (within is None or section.line in within)
     }
+    found = _without_scope_headings(document, found)
     # Unpunctuated headings are steps too, unless they repeat a label.
     taken = {heading.label for heading in found.values() if heading.punctuated}
     unnumbered = _unnumbered_steps(document, found)
@@ -196,6 +198,25 @@ def _heading_blocks(
         _Block(heading, "\n".join(part.body for part in parts), range(parts[0].line, parts[-1].last_line + 1))
         for heading, parts in spans
     ]
+
+
+def _without_scope_headings(
+    document: CaptionedDocument, found: dict[int, StepHeading]
+) -> dict[int, StepHeading]:
+    """A file scope may list its files step by step, under headings that repeat those of the real steps."""
+    in_scope = {section.line for group in document.sections_about(is_scope_topic) for section in group}
+    real = {
+        heading.label for index, heading in found.items() if document.sections[index].line not in in_scope
+    }
+
+    def lists_files(section: Section, heading: StepHeading) -> bool:
+        return section.line in in_scope and (heading.label in real or not _CHECKBOX.search(section.body))
+
+    return {
+        index: heading
+        for index, heading in found.items()
+        if not (real and lists_files(document.sections[index], heading))
+    }
 
 
 def _unnumbered_steps(document: CaptionedDocument, found: Mapping[int, StepHeading]) -> set[int]:

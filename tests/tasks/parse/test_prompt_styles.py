@@ -205,3 +205,13 @@ def test_boxes_outside_the_steps_warn(body: str, line: int) -> None:
     prompt = read(body)
     assert steps(prompt) == "1A[a]"
     assert [warning.line for warning in prompt.warnings] == [line]
+
+
+def test_a_file_scope_that_is_listed_step_by_step_adds_no_step():
+    scope = "## File Scope\n\n### Step 1 — Deletions\n\n- `old.py`\n\n### Step 2 — Edits\n\n- `new.py`"
+    work = "### Step 1: Delete\n\n- [ ] a\n\n### Step 2: Edit\n\n- [ ] b"
+
+    prompt = read(f"{scope}\n\n## Steps\n\n{work}")
+
+    assert prompt.task.file_scope == ("old.py", "new.py") and steps(prompt) == "1Delete[a] 2Edit[b]"
+    assert steps(read(f"## File Scope\n\n- `old.py`\n\n{work}")) == "1Delete[a] 2Edit[b]"
