@@ -4,6 +4,7 @@ import argparse
 import os
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from support import gh
@@ -42,7 +43,8 @@ def github(tmp_path, monkeypatch):
     git(tmp_path, "init", "-q", "project")
     git(root := tmp_path / "project", "commit", "-qm", "Start", "--allow-empty")
     git(root, "update-ref", "refs/remotes/origin/work", "HEAD")
-    return GitHub(Repository(root), "origin", "try again", may_prompt=False)
+    git(root, "remote", "add", "origin", "https://example.com/team/project.git")
+    return GitHub.of(Repository(root), "main", "try again")
 
 
 def commands(parser, words=()):
@@ -117,3 +119,46 @@ def test_a_moved_submodule_is_named_without_gits_quoting(github):
     (remark,) = github.remarks(start, start, tip)
 
     assert remark.endswith(": bücher.")
+
+
+@pytest.mark.parametrize(
+    ("settings", "target", "head"),
+    [
+        ({}, "example.com/team/project", "work"),
+        (
+            {"branch.main.remote": "upstream", "remote.pushDefault": "origin"},
+            "example.com/up/project",
+            "team:work",
+        ),
+        ({"remote.upstream.gh-resolved": "base"}, "example.com/up/project", "team:work"),
+    ],
+    ids=["an unrelated upstream", "a fork by git's config", "a fork by gh's"],
+)
+def test_a_pull_request_names_its_repository_and_a_forks_owner(github, tmp_path, settings, target, head):
+    root = github.repository.root
+    git(root, "remote", "add", "upstream", "git@example.com:up/project.git")
+    for key, value in settings.items():
+        git(root, "config", key, value)
+    github = GitHub.of(github.repository, "main", "try again")
+
+    url = github.open("work", "main", "Title", "Body")
+
+    (request,) = gh.requests(tmp_path)
+    assert (request["target"], gh.label(request), github.remote) == (target, head, "origin")
+    assert github.find("work").url == url
+
+
+def test_the_secondary_rate_limit_is_waited_out(github, tmp_path, monkeypatch):
+    (failure := tmp_path / "failing-create").write_text(
+        "GraphQL: was submitted too quickly (createPullRequest)"
+    )
+    waits = []
+
+    def sleep(seconds):
+        waits.append(seconds)
+        if len(waits) == 2:
+            failure.unlink()
+
+    monkeypatch.setattr("taskplane.delivery.github.client.time", SimpleNamespace(sleep=sleep))
+
+    assert github.open("work", "main", "Title", "Body") and waits == [60, 120]

@@ -65,6 +65,8 @@ def grammar():
     edit.add_argument("which")
     view.add_argument("which")
     view.add_argument("--json", required=True)
+    for each in (create, edit, view):
+        each.add_argument("-R", "--repo")
     return parser
 
 
@@ -78,6 +80,10 @@ def given(call):
         call.body = sys.stdin.read() if call.body_file == "-" else Path(call.body_file).read_text()
     fields = {"baseRefName": call.base, "title": call.title, "body": call.body}
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def label(request):
+    return ":".join(filter(None, [request.get("owner"), request["headRefName"]]))
 
 
 def is_pushed(branch):
@@ -111,18 +117,20 @@ def main(call, control, repo):
     if (failure := control / f"failing-{call.verb}").exists():
         sys.exit(failure.read_text() or "HTTP 502: Bad Gateway (https://api.github.com/graphql)")
     every = requests(control)
-    own = [each for each in every if each["repo"] == repo]
+    own = [each for each in every if each["repo"] == repo and each.get("target") == call.repo]
     which = call.head if call.verb == "create" else call.which
-    request = next((each for each in reversed(own) if which in (each["headRefName"], each["url"])), None)
+    request = next((each for each in reversed(own) if which in (label(each), each["url"])), None)
     if call.verb == "create":
         if not call.title or (call.body is None) == (call.body_file is None):
             sys.exit("without a terminal, give a title and one body")
         if request and (request["state"], request["baseRefName"]) == ("OPEN", call.base):
             sys.exit("that pull request exists")
-        if not is_pushed(call.head) or not (call.base == "main" or is_pushed(call.base)):
+        owner, _, branch = call.head.rpartition(":")
+        if not is_pushed(branch) or not (call.base == "main" or is_pushed(call.base)):
             sys.exit("the head or the base is not pushed")
         url = f"https://example.com/{repo}/pull/{len(own) + 1}"
-        request = {"repo": repo, "headRefName": call.head, "isDraft": call.draft, "state": "OPEN", "url": url}
+        request = {"repo": repo, "headRefName": branch, "isDraft": call.draft, "state": "OPEN", "url": url}
+        request |= {"target": call.repo, "owner": owner} if call.repo else {}
         every.append(request)
     elif not request:
         sys.exit("no pull request for that branch")

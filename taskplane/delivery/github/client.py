@@ -5,12 +5,15 @@ import os
 import re
 import shutil
 import subprocess
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from taskplane.delivery.github.remotes import Remote, find_remotes
 from taskplane.git.command import GitError, git, worktree_environment
 from taskplane.git.edits import edits_between
 from taskplane.git.index import GITLINK
@@ -25,6 +28,8 @@ _TIMEOUT_SECONDS = 120
 _FIELDS = ("url", "title", "body", "baseRefName", "state")  # In the order of `PullRequest`.
 # gh exits with the same status when the API fails as when there is no pull request.
 _API_ERROR = re.compile(r"^(HTTP \d+|GraphQL|error connecting|Post \"http)", re.MULTILINE)
+_SECONDARY_LIMIT = re.compile("secondary rate limit|submitted too quickly|abuse detection", re.IGNORECASE)
+_RATE_LIMIT_WAITS = (60, 120, 240, 480)  # In seconds. GitHub asks for a minute at least, and then more.
 _COLOUR_VARIABLES = ("CLICOLOR_FORCE", "GH_FORCE_TTY")  # With either, gh would colour its JSON.
 _OLD_GH_ERROR = "Projects (classic)"  # An old `gh pr edit` asks for classic projects, and GitHub refuses.
 
@@ -43,6 +48,17 @@ class PullRequest:
 
 
 def gh(folder: Path, arguments: list[str], retry: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+    """Run gh, and wait out GitHub's secondary rate limit, which many new pull requests set off."""
+    for seconds in _RATE_LIMIT_WAITS:
+        result = _run_gh(folder, arguments, retry, stdin)
+        if not (result.returncode and _SECONDARY_LIMIT.search(result.stderr)):
+            return result
+        print(f"GitHub limits the rate of requests. The next try is in {seconds} s.", file=sys.stderr)
+        time.sleep(seconds)
+    return _run_gh(folder, arguments, retry, stdin)
+
+
+def _run_gh(folder: Path, arguments: list[str], retry: str, stdin: str) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             ["gh", *arguments],
@@ -72,28 +88,35 @@ def check_gh(folder: Path, retry: str) -> None:
 @dataclass(frozen=True)
 class GitHub:
     repository: Repository
-    remote: str
+    base: str
+    pushed: Remote
+    target: Remote  # It gets the pull requests. In a fork, it is not the remote that is pushed to.
     retry_hint: str  # Tells the operator how to try again, at the end of an error's hint.
     may_prompt: bool
 
     @classmethod
     def of(cls, repository: Repository, base: str, retry: str, *, may_prompt: bool = False) -> "GitHub":
-        """Use the remote to which git would push the branch `base`."""
-        remotes = git(repository.root, "remote").stdout.split()
-        keys = (f"branch.{base}.pushRemote", "remote.pushDefault", f"branch.{base}.remote")
-        choices = [*map(repository.setting, keys), "origin", *(remotes if len(remotes) == 1 else ())]
-        if remote := next((name for name in choices if name in remotes), None):
-            return cls(repository, remote, retry, may_prompt)
+        if remotes := find_remotes(repository, base):
+            return cls(repository, base, *remotes, retry, may_prompt)
         hint = f"run `git remote add origin URL`, then {retry}"
         raise UserError("there is no remote to push to", hint=hint)
 
+    @property
+    def remote(self) -> str:
+        return self.pushed.name
+
+    @property
+    def is_fork(self) -> bool:
+        return bool(self.pushed.slug and self.target.slug) and self.pushed.slug != self.target.slug
+
     def fetch(self, branch: str) -> str | None:
         """Return the branch's tip at the remote, or its last known tip if the remote cannot be reached."""
-        ref, tracking = f"refs/heads/{branch}", f"refs/remotes/{self.remote}/{branch}"
+        remote = self.target.name if branch == self.base else self.remote
+        ref, tracking = f"refs/heads/{branch}", f"refs/remotes/{remote}/{branch}"
         run = partial(git, self.repository.root, may_prompt=self.may_prompt)
         with suppress(GitError):  # The push will report any problem with the remote.
-            failed = run("fetch", "-q", "--no-tags", self.remote, f"+{ref}:{tracking}", accept=(0, 128)).code
-            if failed and self.repository.resolve(tracking) and not run("ls-remote", self.remote, ref).stdout:
+            failed = run("fetch", "-q", "--no-tags", remote, f"+{ref}:{tracking}", accept=(0, 128)).code
+            if failed and self.repository.resolve(tracking) and not run("ls-remote", remote, ref).stdout:
                 return None  # The branch has been deleted at the remote.
         return self.repository.resolve(tracking)
 
@@ -122,7 +145,9 @@ class GitHub:
 
     def find(self, branch: str) -> PullRequest | None:
         """Return the branch's open pull request, or else its latest one."""
-        found = self._gh(["view", branch, "--json", "state,url,title,body,baseRefName,headRefName"])
+        found = self._gh(
+            ["view", self._head(branch), "--json", "state,url,title,body,baseRefName,headRefName"]
+        )
         if found.returncode and _API_ERROR.search(found.stderr):
             raise self._error(f"gh did not say whether {branch} has a pull request: {found.stderr}")
         with suppress(ValueError, LookupError, TypeError):
@@ -134,7 +159,7 @@ class GitHub:
 
     def open(self, branch: str, base: str, title: str, body: str, *, draft: bool = False) -> str:
         """Create a pull request, and return its URL."""
-        options = ["--base", base, "--head", branch, "--title", title]
+        options = ["--base", self._usable_base(base), "--head", self._head(branch), "--title", title]
         if draft:
             options.append("--draft")
         if (created := self._gh(["create", *options, "--body-file", "-"], body)).returncode:
@@ -145,15 +170,24 @@ class GitHub:
         self, request: PullRequest, body: str, *, title: str | None = None, base: str | None = None
     ) -> None:
         options = ["--title", title] if title and title != request.title else []
-        options += ["--base", base] if base and base != request.base else []
+        if base and self._usable_base(base) != request.base:
+            options += ["--base", self._usable_base(base)]
         if not options and body == request.body:
             return
         if (edited := self._gh(["edit", request.url, *options, "--body-file", "-"], body)).returncode:
             raise self._error(f"gh failed: {edited.stderr}")
+
+    def _head(self, branch: str) -> str:
+        return f"{self.pushed.owner}:{branch}" if self.is_fork else branch
+
+    def _usable_base(self, branch: str) -> str:
+        """A fork's branch cannot be the base of a pull request elsewhere, so those are not stacked."""
+        return self.base if self.is_fork else branch
 
     def _error(self, message: str) -> UserError:
         advice = "install gh 2.82.1 or later" if _OLD_GH_ERROR in message else "fix that"
         return UserError(redacted(message.strip()), hint=f"{advice}, then {self.retry_hint}", exit_code=1)
 
     def _gh(self, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
-        return gh(self.repository.root, ["pr", *arguments], self.retry_hint, stdin)
+        repo = ["--repo", self.target.slug] if self.target.slug else []  # gh would prefer any `upstream`.
+        return gh(self.repository.root, ["pr", *arguments, *repo], self.retry_hint, stdin)
