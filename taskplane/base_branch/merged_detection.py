@@ -1,5 +1,6 @@
 """Detecting from git whether an orch branch is merged already. The journal only names its base branch."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
@@ -8,9 +9,12 @@ from pydantic import Field
 from taskplane.base_branch.content_overlap import has_work
 from taskplane.core.ref_names import BRANCH_PREFIXES
 from taskplane.core.state.batch import BatchState
+from taskplane.git.command import git
 from taskplane.git.repository import Repository
 from taskplane.journal.store import DamagedJournal, Journal
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.backlog.committed import folders_marked_done
+from taskplane.tasks.task import DONE_FILE
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 from taskplane.util.roots import shown_id
@@ -73,6 +77,24 @@ def is_work_merged(workspace: Workspace, repo: str, repository: Repository, base
             later.add(repository.resolve(batch.tips[repo]))
     others = filter(None, later - {tip})
     return any(repository.contains(other, tip) and has_work(repository, base, other) for other in others)
+
+
+def possibly_merged_folders(repository: Repository, start: str, tips: Iterable[str]) -> set[str]:
+    """Return the task folders whose `.DONE` has been in `start` or a user's branch, or was taken back.
+
+    An orch branch that finished any other task is not merged anywhere. This takes three git calls for all
+    `tips` together, where `is_work_merged` takes ten for each.
+    """
+    fork = git(repository.root, "merge-base", "--octopus", start, *tips, accept=(0, 1)).line
+
+    def changed(*commits: str) -> list[str]:
+        log = ("log", "-z", "--format=", "--name-only", "--no-renames", "--no-show-signature")
+        options = ("--full-history", "--diff-merges=first-parent", *([f"^{fork}"] if fork else []))
+        return git(repository.root, *log, *options, *commits, "--", f":(glob)**/{DONE_FILE}").fields
+
+    users = (*(f"--exclude={prefix}/*" for prefix in BRANCH_PREFIXES), "--branches", "--remotes", start)
+    taken_back = ("--diff-filter=D", "--glob=refs/heads/orch", "--glob=refs/taskplane")
+    return folders_marked_done([*changed(*users), *changed(*taken_back)])
 
 
 def find_merged_batch(workspace: Workspace, batch: BatchState) -> MergedInto | None:

@@ -10,11 +10,12 @@ from taskplane.base_branch.merged_detection import (
     find_merged,
     is_work_merged,
     orch_branches,
+    possibly_merged_folders,
 )
 from taskplane.core.ref_names import TASK_TRAILER
 from taskplane.git.repository import Repository
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.tasks.backlog.committed import done_folders
+from taskplane.tasks.backlog.committed import done_folders, newly_done_folders
 from taskplane.tasks.backlog.discovery import TaskFolder, relative_folder
 from taskplane.tasks.task import natural_key
 from taskplane.util.text import listed
@@ -60,14 +61,21 @@ def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) 
     if home not in starts:
         return []
     found, seen = [], done_folders(repositories[home], starts[home])
+    all_tips = {repo: repositories[repo].branch_tips("orch/") for repo in starts}
+    possibly_merged = possibly_merged_folders(repositories[home], starts[home], all_tips[home].values())
     for branch in branches:
-        tips = {repo: tip for repo in starts if (tip := repositories[repo].branch_tip(branch))}
-        lacking = [
-            id for id in tips if not is_work_merged(workspace, id, repositories[id], starts[id], tips[id])
-        ]
+        tips = {repo: all_tips[repo][branch] for repo in starts if branch in all_tips[repo]}
         landed = set[str]()
-        if home in lacking:
-            landed = _landed_folders(workspace, branch, repositories[home], starts[home], tips[home]) - seen
+        if home in tips:
+            landed = _landed_folders(workspace, branch, repositories[home], starts[home], tips[home])
+        is_surely_waiting = bool(landed - possibly_merged)
+        lacking = [
+            repo
+            for repo, tip in tips.items()
+            if (repo == home and is_surely_waiting)
+            or not is_work_merged(workspace, repo, repositories[repo], starts[repo], tip)
+        ]
+        landed = landed - seen if home in lacking else set()
         seen |= landed
         folders = tuple(project_relative_folders(workspace, repositories[home], landed))
         with_code = frozenset(
@@ -77,7 +85,9 @@ def find_waiting(workspace: Workspace, starts: Mapping[str, str] | None = None) 
             for id in repositories[repo].trailers(TASK_TRAILER, f"{starts[repo]}..{tips[repo]}")
         )
         if folders or with_code:
-            merged = find_merged(workspace, branch, find_batch(workspace, batch_id_of(branch)))
+            merged = None
+            if not is_surely_waiting:
+                merged = find_merged(workspace, branch, find_batch(workspace, batch_id_of(branch)))
             found.append(WaitingWork(branch, folders, with_code, merged))
     return found
 
@@ -98,7 +108,7 @@ def _landed_folders(
     fork = repository.find_merge_base(start, tip)
     if not fork and find_batch(workspace, batch_id_of(branch)):
         fork = start  # The batch ran here, so the operator has changed the root commit since.
-    return done_folders(repository, tip) - done_folders(repository, fork) if fork else set()
+    return newly_done_folders(repository, fork, tip) if fork else set()
 
 
 def project_relative_folders(

@@ -80,6 +80,10 @@ class Repository:
     def branches(self, prefix: str) -> list[str]:
         return [ref.removeprefix("refs/heads/") for ref in self.refs(f"refs/heads/{prefix}")]
 
+    def branch_tips(self, prefix: str) -> dict[str, str]:
+        listing = ("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", f"refs/heads/{prefix}")
+        return dict(line.split(" ") for line in git(self.root, *listing).stdout.splitlines())
+
     def contains(self, commit: str, ancestor: str) -> bool:
         return git(self.root, "merge-base", "--is-ancestor", ancestor, commit, accept=(0, 1)).code == 0
 

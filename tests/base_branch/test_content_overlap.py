@@ -162,3 +162,17 @@ def test_a_task_counts_for_the_branch_on_which_it_landed(week):
     week.git("switch", "-q", "--orphan", "orch/unrelated")
     week.change("Other", {"tasks/TP-9-job/.DONE": ""})
     assert week.waiting() == {ORCH: ["TP-1-job", "TP-2-job"], later: ["TP-3-job"]}
+
+
+def test_a_branch_that_plainly_waits_costs_two_git_calls(week, monkeypatch):
+    def git_calls():
+        monkeypatch.setenv("GIT_TRACE", str(trace := week.scratch / f"trace-{len(week.branches())}"))
+        assert len(week.waiting()) == len(week.branches()) - 1
+        return trace.read_text().count("built-in: git")
+
+    with_one = git_calls()
+    for n in range(3, 8):
+        week.git("branch", branch := f"orch/op-2026010{n}T000000")
+        week.change("Merge", {f"{week.area}/TP-{n}-job/.DONE": ""}, branch)
+
+    assert git_calls() <= with_one + 5 * 2

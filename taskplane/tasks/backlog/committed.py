@@ -2,9 +2,10 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 
 from taskplane.git.command import git
-from taskplane.git.edits import FileEdit, edits_in
+from taskplane.git.edits import FileEdit, edits_between, edits_in
 from taskplane.git.repository import Repository
 from taskplane.tasks.backlog.discovery import ARCHIVE
 from taskplane.tasks.task import DONE_FILE
@@ -20,7 +21,17 @@ def without_archive(path: str) -> str:
 
 def done_folders(repository: Repository, commit: str) -> set[str]:
     """Return the folders of the tasks finished in `commit`. An archived task also counts at its old path."""
-    folders = {folder for folder, name in map(posixpath.split, repository.blobs(commit)) if name == DONE_FILE}
+    return folders_marked_done(repository.blobs(commit))
+
+
+def newly_done_folders(repository: Repository, old: str, new: str) -> set[str]:
+    edits = edits_between(repository, old, new).values()
+    after = folders_marked_done(edit.path for edit in edits if edit.after.exists)
+    return after - folders_marked_done(edit.path for edit in edits if edit.before.exists)
+
+
+def folders_marked_done(paths: Iterable[str]) -> set[str]:
+    folders = {folder for folder, name in map(posixpath.split, paths) if name == DONE_FILE}
     return folders | {*map(without_archive, folders)}
 
 
