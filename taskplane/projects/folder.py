@@ -8,7 +8,7 @@ from taskplane.core.projects.request import PROJECTS
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.errors import UserError
-from taskplane.util.files import read_text, replace_text
+from taskplane.util.files import read_text, replace_users_text
 from taskplane.util.redaction import redacted
 from taskplane.util.text import slug, suggestion
 
@@ -66,7 +66,7 @@ class ProjectFolder:
     def write(self, name: str, text: str) -> None:
         try:
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            replace_text(self.path / name, f"{text.strip()}\n")
+            replace_users_text(self.path / name, f"{text.strip()}\n")
         except OSError as error:
             raise UserError(f"cannot write {self.display_path(name)}: {error.strerror}") from None
 

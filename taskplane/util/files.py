@@ -70,6 +70,13 @@ def replace_text(path: Path, text: str, mode: int = 0o666) -> None:
         raise
 
 
+def replace_users_text(path: Path, text: str) -> None:
+    """Like `replace_text`, for a file of the user's: a symlink stays one, and the permissions are kept."""
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    replace_text(target, text, target.stat().st_mode & 0o777 if target.exists() else 0o666)
+
+
 def remove_path(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
@@ -114,7 +121,7 @@ def locked(path: Path) -> Iterator[None]:
 
 def try_lock(path: Path) -> IO[bytes] | None:
     """Lock the file until every copy of the returned handle is closed. Return None if it is locked."""
-    file = path.open("ab")
+    file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -178,3 +178,9 @@ def test_saved_defaults_reach_the_next_init(project):
     assert (saved["operatorId"], saved["initAgentDefaults"]["reviewerModel"]) == ("kept", "other")
     assert json.loads(config.read_text())["taskRunner"]["worker"] == {"model": "big", "thinking": "high"}
     assert project.warnings() == []
+
+
+@pytest.mark.parametrize("key", ["defaultAgent", "reviewer.agent", "fallbackAgent"])
+def test_a_mistyped_agent_is_refused(project, key):
+    assert "claude" in project.run("config", key, "cluade").err
+    assert "cluade" not in project.run("config").out

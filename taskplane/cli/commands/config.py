@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from taskplane.agents.adapters.registry import agent_named
 from taskplane.cli.context import current_workspace, say, say_json, say_result, warn
 from taskplane.cli.options import AsJson, flag
 from taskplane.settings.detection.starter_config import save_init_defaults
@@ -18,6 +19,7 @@ from taskplane.settings.models.schema import config_schema
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 
+_AGENT_KEYS = ("defaultAgent", "agent", "fallbackAgent")
 _json_literal = partial(json.dumps, ensure_ascii=False)
 
 
@@ -68,12 +70,22 @@ def _show(workspace: Workspace, section: Key, as_json: bool) -> None:
 
 def _set(workspace: Workspace, key: Key, text: str, for_user: bool, as_json: bool) -> None:
     value = parse_value(key, text)
+    if key[-1] in _AGENT_KEYS and isinstance(value, str) and value:
+        _check_agent_name(workspace, value)
     source = set_value(workspace, key, value, for_user=for_user)
     message = f"Set {dotted(key)} = {_json_literal(value)} in {source.name}"
     say_result(as_json, {"key": dotted(key), "value": value, "file": source.name}, message)
     winner = load_settings(workspace).origin(key)
     if winner.source != source.name:
         warn([f"the value from {winner} wins over it here"])
+
+
+def _check_agent_name(workspace: Workspace, name: str) -> None:
+    try:
+        config = load_settings(workspace).config
+    except UserError:
+        return  # The new value may be what repairs the config.
+    agent_named(config, name)
 
 
 def _save_as_defaults(workspace: Workspace, as_json: bool) -> None:

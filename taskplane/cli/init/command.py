@@ -28,7 +28,7 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.authoring.folders import write_task
 from taskplane.tasks.task import CONTEXT_FILE, DONE_FILE, STATUS_FILE, Task
 from taskplane.util.errors import Problem, UserError, describe
-from taskplane.util.files import replace_text
+from taskplane.util.files import replace_users_text
 from taskplane.util.roots import SOLE_REPOSITORY, in_repo, labelled
 
 
@@ -149,8 +149,7 @@ def _area_changes(workspace: Workspace, area: AreaSettings, examples: bool, forc
     repo = workspace.definition.default_repo if workspace.definition else SOLE_REPOSITORY
 
     def write_context() -> None:
-        (root / area.path).mkdir(parents=True, exist_ok=True)
-        replace_text(root / area.path / CONTEXT_FILE, context_text(root, area))
+        replace_users_text(root / area.path / CONTEXT_FILE, context_text(root, area))
 
     def write_example(task: Task, mission: str) -> None:
         for name in (STATUS_FILE, DONE_FILE):  # An example that has run starts afresh.

@@ -11,7 +11,7 @@ from taskplane.settings.files.yaml_documents import parse_yaml
 from taskplane.settings.models.known_keys import WORKSPACE, Key
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
-from taskplane.util.files import read_text, replace_text
+from taskplane.util.files import read_text, replace_users_text
 
 INIT_DEFAULTS = "initAgentDefaults"
 # These preferences are not project settings: `init` reads the first, and the second is only stored.
@@ -51,11 +51,8 @@ class SettingsFile:
         return read_text(self.path) if self.exists else ""
 
     def save(self, text: str) -> None:
-        """Replace the file's text, keeping its permissions and following a symlink."""
-        target = Path(os.path.realpath(self.path))
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            replace_text(target, text, target.stat().st_mode & 0o777 if target.exists() else 0o666)
+            replace_users_text(self.path, text)
         except OSError as error:
             raise UserError(f"cannot write {self.name}: {error.strerror}") from None
 

@@ -16,7 +16,7 @@ from taskplane.tasks.parse.file_scope import normalize_scope_path
 from taskplane.tasks.parse.prompt import read_prompt
 from taskplane.tasks.task import CONTEXT_FILE, Size, Task
 from taskplane.util.errors import UserError
-from taskplane.util.files import read_text, replace_text
+from taskplane.util.files import read_text, replace_users_text
 from taskplane.util.roots import SOLE_REPOSITORY
 from taskplane.util.text import NameT, match_name, suggestion
 
@@ -98,7 +98,7 @@ def advance_counter(context: Path, used_id: str) -> None:
         next_value = f"{stem}{int(digits) + 1:0{len(digits)}}"
         text = counter.string
         try:
-            replace_text(context, text[: counter.start(2)] + next_value + text[counter.end() :])
+            replace_users_text(context, text[: counter.start(2)] + next_value + text[counter.end() :])
         except OSError as error:
             raise UserError(f"made {used_id}, but cannot update {context}: {error.strerror}") from None
 

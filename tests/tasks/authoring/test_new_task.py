@@ -212,3 +212,13 @@ def test_a_new_task_states_its_role_and_category(area: Path) -> None:
 
     prompt = (area / "TP-001-work/PROMPT.md").read_text()
     assert "**Role:** db-expert\n**Category:** visual-engineering\n" in prompt
+
+
+def test_a_linked_context_file_stays_a_link(area: Path) -> None:
+    area.mkdir(exist_ok=True)
+    (shared := area.parent / "shared.md").write_text("**Next Task ID:** TP-005\n")
+    (area / "CONTEXT.md").symlink_to(shared)
+
+    run("new", "Work")
+
+    assert (area / "CONTEXT.md").is_symlink() and "TP-006" in shared.read_text()
