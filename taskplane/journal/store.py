@@ -53,7 +53,7 @@ class Journal:
     @classmethod
     @contextmanager
     def open(cls, path: Path, *, write: bool = False) -> Iterator["Journal"]:
-        """Only the engine and the notepad pass `write`. To a reader, a missing journal is empty."""
+        """Only the engine, the notepad and a repair pass `write`. To a reader, a missing journal is empty."""
         connection = None
         try:
             connection = sqlite3.connect(path if write or path.exists() else ":memory:", timeout=30)
@@ -116,6 +116,23 @@ class Journal:
         if verdict != "ok":
             raise DamagedJournal(self._path, " ".join(verdict.split()))
         self.latest_batch()
+
+    def damaged_runs(self) -> dict[str, DamagedJournal]:
+        """Return the runs whose events cannot be replayed. This reads the whole journal."""
+        found = {}
+        for run in self.run_ids():
+            try:
+                self.replay(run)
+            except DamagedJournal as damage:
+                found[run] = damage
+        return found
+
+    def set_aside(self, run: str, file: Path) -> None:
+        """Move a run's events to a file, one on each line."""
+        rows = self._db.execute("SELECT CAST(body AS BLOB) FROM events WHERE run = ? ORDER BY seq", (run,))
+        file.write_bytes(b"".join(body + b"\n" for (body,) in rows))
+        with self._db:
+            self._db.execute("DELETE FROM events WHERE run = ?", (run,))
 
     def events(self, run: str, after: int = 0, *, outdated: bool = False) -> list[tuple[int, e.Event]]:
         """Return the events with their sequence numbers. The `outdated` ones do not change a replay."""

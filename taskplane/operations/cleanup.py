@@ -1,7 +1,9 @@
 """Finding and removing the lanes, worktrees and refs that past batches have left behind."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from taskplane.base_branch import merged_detection
 from taskplane.base_branch.merged_detection import batch_id_of
@@ -27,6 +29,7 @@ from taskplane.util.text import listed
 from taskplane.worktrees import run_paths
 from taskplane.worktrees.run_paths import RunPaths, batches_on_nodes, present_repositories
 
+OLD_LOG_DAYS = 30
 _PREFIXES = (*(f"refs/heads/{name}/" for name in BRANCH_PREFIXES), "refs/taskplane/")
 
 
@@ -109,6 +112,18 @@ class PastRef:
     name: str
     can_delete: bool
     why: str
+
+
+def find_old_logs(workspace: Workspace, journal: Journal) -> list[Path]:
+    """List the log folders of past runs that nothing has been written to for `OLD_LOG_DAYS`."""
+    in_use = {*journal.batch_ids()[-1:], *journal.active_run_ids()}
+    limit = time.time() - OLD_LOG_DAYS * 86_400
+    folders = (folder for folder in workspace.runtime.glob("*/logs") if folder.parent.name not in in_use)
+    return sorted(
+        folder
+        for folder in folders
+        if all(path.lstat().st_mtime < limit for path in (folder, *folder.rglob("*")))
+    )
 
 
 def classify_refs(workspace: Workspace, journal: Journal) -> list[PastRef]:

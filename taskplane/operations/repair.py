@@ -2,11 +2,13 @@
 
 import json
 import posixpath
+import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import anyio
 
@@ -22,11 +24,18 @@ from taskplane.hosts.ray.preflight import check_token
 from taskplane.journal.store import DamagedJournal, Journal
 from taskplane.merge_queue.branch_repair import BranchAudit
 from taskplane.operations.caller import Caller
-from taskplane.operations.cleanup import StaleLanes, classify_refs, find_stale_lanes
+from taskplane.operations.cleanup import (
+    OLD_LOG_DAYS,
+    StaleLanes,
+    classify_refs,
+    find_old_logs,
+    find_stale_lanes,
+)
 from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.requests import request
 from taskplane.operations.runs import POLL_SECONDS, RunReader
 from taskplane.projects.crossrepo.handover.cleanup import CleanupResult, clean_up_deliveries
+from taskplane.settings.files.names import shown_path
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
@@ -73,6 +82,7 @@ class CleanReport:
     lanes: list[Mismatch]
     removed: list[CleanupResult]
     kept: list[CleanupResult]
+    old_logs: list[Path]  # The folders of run files that `--logs` would remove.
 
 
 def repair_batch(workspace: Workspace, caller: Caller, *, dry_run: bool = False) -> RepairReport:
@@ -81,6 +91,10 @@ def repair_batch(workspace: Workspace, caller: Caller, *, dry_run: bool = False)
         if damage := _find_journal_damage(workspace):
             found.append(damage if dry_run else damage.apply_fix())
             if dry_run or found[0].fix_failed:  # The journal is still unreadable.
+                return RepairReport(dry_run, found, [])
+        if damaged := _find_damaged_runs(workspace):
+            found += damaged if dry_run else [mismatch.apply_fix() for mismatch in damaged]
+            if dry_run:
                 return RepairReport(dry_run, found, [])
         mismatches = _find_mismatches(workspace)
         found += mismatches if dry_run else _fix(workspace, caller, mismatches)
@@ -105,11 +119,11 @@ def repair_and_request(run: RunReader, caller: Caller, *events: Event) -> None:
 
 
 def clean_up(
-    workspace: Workspace, caller: Caller, project: str | None, *, branches: bool, dry_run: bool
+    workspace: Workspace, caller: Caller, project: str | None, *, branches: bool, logs: bool, dry_run: bool
 ) -> CleanReport:
     """Remove what past batches have left behind, or only what that project has delivered."""
     lock = nullcontext() if dry_run else batch_lock(workspace, "`taskplane clean`", caller.notify)
-    lanes = []
+    lanes, old_logs = [], []
     with lock, Journal.open(workspace.journal) as journal:
         found = clean_up_deliveries(workspace, journal, project, branches=branches, dry_run=dry_run)
         if project is None:
@@ -120,8 +134,16 @@ def clean_up(
                 for repo, repository in present_repositories(workspace).items():
                     repository.delete_refs([ref.name for ref in refs if ref.can_delete and ref.repo == repo])
             found += (CleanupResult(ref.name + in_repo(ref.repo), ref.can_delete, ref.why) for ref in refs)
+            old_logs = find_old_logs(workspace, journal)
+    if logs:
+        for folder in () if dry_run else old_logs:
+            shutil.rmtree(folder)
+        why = f"these logs are over {OLD_LOG_DAYS} days old"
+        found += (CleanupResult(shown_path(workspace.root, folder), True, why) for folder in old_logs)
     removed = [item for item in found if item.is_removed]
-    return CleanReport(lanes, removed, [item for item in found if not item.is_removed])
+    return CleanReport(
+        lanes, removed, [item for item in found if not item.is_removed], [] if logs else old_logs
+    )
 
 
 def _with_sandbox_checked(run: RunReader, event: Event) -> Event:
@@ -172,6 +194,23 @@ def _find_journal_damage(workspace: Workspace) -> Mismatch | None:
     except DamagedJournal as damage:
         return Mismatch(str(damage), "it is set aside", partial(_set_journal_aside, workspace))
     return None
+
+
+def _find_damaged_runs(workspace: Workspace) -> list[Mismatch]:
+    """A bad event in an earlier run costs that run's history alone. Its branches stay."""
+    with Journal.open(workspace.journal) as journal:
+        damaged = journal.damaged_runs()
+    return [
+        Mismatch(str(damage), "that run is set aside", partial(_set_run_aside, workspace, run))
+        for run, damage in damaged.items()
+    ]
+
+
+def _set_run_aside(workspace: Workspace, run: str) -> str:
+    file = workspace.runtime / f"{workspace.journal.name}.damaged-{run}.jsonl"
+    with Journal.open(workspace.journal, write=True) as journal:
+        journal.set_aside(run, file)
+    return f"that run's events are moved to {file}"
 
 
 def _find_mismatches(workspace: Workspace, latest: RunReader | None = None) -> list[Mismatch]:

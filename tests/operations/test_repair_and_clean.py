@@ -1,4 +1,5 @@
 import json
+import os
 import sqlite3
 from contextlib import closing
 
@@ -194,3 +195,45 @@ def test_what_is_written_up_to_a_lanes_removal_is_saved(project):
     project.run("orch-abort", "--hard")
     assert project.saved("TP-1", "late") == "Late\n"
     assert any(project.file_on(branch, "later") for branch in project.branches())
+
+
+def two_batches(project):
+    """Returns the ID of the first."""
+    project.task("TP-1")
+    project.finish()
+    first = project.state()["batchId"]
+    project.task("TP-2")
+    project.finish()
+    return first
+
+
+def test_a_bad_event_in_an_earlier_batch_costs_only_that_batchs_history(project):
+    first = two_batches(project)
+    with closing(sqlite3.connect(project.root / ".pi/runtime/journal.db")) as journal, journal:
+        journal.execute("UPDATE events SET body = '{' WHERE seq = 3")
+    assert "orch-repair" in project.run("history", code=2)
+
+    project.run("orch-repair")
+
+    history = project.run("history")
+    assert project.state()["batchId"] in history and first not in history
+    assert "batch_started" in (project.root / f".pi/runtime/journal.db.damaged-{first}.jsonl").read_text()
+    assert "TP-1 already landed" in project.run("orch", "all")
+
+
+def test_clean_offers_to_delete_old_logs_but_never_the_latest_batchs(project):
+    first = two_batches(project)
+    assert "--logs" not in project.run("clean")
+    for path in project.root.glob(".pi/runtime/*/logs/**/*"):
+        for old in (path, path.parent):
+            os.utime(old, (0, 0))
+
+    assert "`taskplane clean --logs` deletes them" in project.run("clean")
+    assert first in project.run("clean", "--logs", "--dry-run")
+    assert len(list(project.root.glob(".pi/runtime/*/logs"))) == 2
+    project.run("clean", "--logs")
+
+    assert [logs.parent.name for logs in project.root.glob(".pi/runtime/*/logs")] == [
+        project.state()["batchId"]
+    ]
+    assert "TP-1" in project.run("report", first)

@@ -8,9 +8,11 @@ from typer import Argument
 from taskplane.cli.context import current_workspace, operator, say, say_json, say_result
 from taskplane.cli.options import AsJson, TaskName, flag
 from taskplane.cli.terminal.status import show_receipt
+from taskplane.operations.cleanup import OLD_LOG_DAYS
 from taskplane.operations.control import set_autonomy
 from taskplane.operations.repair import clean_up, repair_batch
 from taskplane.operations.task_control import answer_question, retry_task, skip_task, steer_workers
+from taskplane.util.text import counted
 from taskplane_supervisor.autonomy import Autonomy
 
 DryRun = Annotated[bool, flag("--dry-run", "Only say what would be done.")]
@@ -78,11 +80,15 @@ def clean(
     branches: Annotated[
         bool, flag("--branches", "Also remove the local branches of a project's children.")
     ] = False,
+    logs: Annotated[
+        bool,
+        flag("--logs", f"Also delete the transcripts and check logs that are over {OLD_LOG_DAYS} days old."),
+    ] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Remove past batches' worktrees, once saved, and the branches and refs that their base branch has."""
-    report = clean_up(current_workspace(), operator(), project, branches=branches, dry_run=dry_run)
+    """Delete old worktrees and merged branches. Unsaved work is saved first."""
+    report = clean_up(current_workspace(), operator(), project, branches=branches, logs=logs, dry_run=dry_run)
     lines = list(map(str, report.lanes))
     if as_json:
         removed, kept = [item.name for item in report.removed], [item.name for item in report.kept]
@@ -95,6 +101,11 @@ def clean(
         lines += [f"Kept, as {item.why}: {item.name.removeprefix('refs/heads/')}" for item in report.kept]
         if lines and dry_run:
             lines.append(_UNCHANGED)
+        if report.old_logs:
+            runs = counted(len(report.old_logs), "run")
+            lines.append(
+                f"The logs of {runs} are over {OLD_LOG_DAYS} days old. `taskplane clean --logs` deletes them."
+            )
         say("\n".join(lines) or "There is nothing to clean.")
     if any(mismatch.fix_failed for mismatch in report.lanes):
         raise typer.Exit(1)
