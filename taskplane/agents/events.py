@@ -27,6 +27,7 @@ class TokensUsed:
 
     usage: Usage
     model: str = ""  # The usage is priced by this model if the CLI reports no cost.
+    prompt_tokens: int | None = None  # It decides the price tier, where `usage` is not one whole request.
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class AgentFailure:
     message: str
     fault: CallErrorKind = "other"
     reset_at: int | None = None  # When a rate limit lifts, in milliseconds since the epoch.
+    is_account_wide: bool = False  # Most rate limits apply to one model, and leave the others free.
 
 
 _UsageEvent = TokensUsed | CostReported | ContextUsage

@@ -1,6 +1,7 @@
 """Checks that an agent starts and is logged in, without calling a model."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from taskplane.agents.adapters.registry import CLIS, adapter_for, check_installe
 from taskplane.agents.probe import Probe
 from taskplane.sandbox.refusals import explain_failure, with_explanation
 from taskplane.sandbox.sandbox import Sandbox
+from taskplane.tasks.task import natural_key
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 
@@ -27,10 +29,22 @@ def check_starts(agent: AgentChoice, sandbox: Sandbox, workdir: Path) -> str:
     check_installed(agent)
     probe = Probe(agent.argv, os.environ, workdir, sandbox)
     if agent.protocol in CLIS:
-        return _first_reply(agent, probe, "--version")
+        version = _first_reply(agent, probe, "--version")
+        if cause := adapter_for(agent.protocol).forbidden_by_policy(probe):
+            message = f"your organisation's settings keep {agent.name} from working unattended: {cause}"
+            raise UserError(message, hint="ask your administrator to allow that, or use another agent")
+        return version
     if '"protocolVersion"' not in (reply := _first_reply(agent, probe)):
         raise _broken_agent(agent, f"does not answer in the Agent Client Protocol: {reply[:300]}")
     return "answers in the Agent Client Protocol"
+
+
+def version_warning(agent: AgentChoice, reply: str) -> str | None:
+    """Return a warning if the CLI's reply to `--version` names an older version than the tested one."""
+    tested, found = adapter_for(agent.protocol).tested_version, re.search(r"\d+\.\d+\.\d+", reply)
+    if tested and found and natural_key(found[0]) < natural_key(tested):
+        return f"{agent.name} {found[0]} is older than {tested}, with which Taskplane is tested; update it"
+    return None
 
 
 def is_startable(agent: AgentChoice) -> bool:

@@ -13,17 +13,15 @@ from taskplane.core.models.usage import Usage
 from taskplane.util.model import Model
 from taskplane.util.processes import module_command
 
-_SAMPLE_TOKENS = 1000  # Few enough tokens to be in every model's first price tier.
 
+class PriceTier(Model):
+    """The price in US dollars of one token of each kind, in a request whose prompt is longer than `start`."""
 
-class ModelPrices(Model):
-    """The price in US dollars of one token of each kind, and the size of the context window."""
-
+    start: int
     input: float
     cache_read: float
     cache_write: float
     output: float
-    context_window: int | None
 
     def cost(self, usage: Usage) -> float:
         uncached = max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens)
@@ -33,6 +31,15 @@ class ModelPrices(Model):
             + usage.cache_write_tokens * self.cache_write
             + usage.output_tokens * self.output
         )
+
+
+class ModelPrices(Model):
+    tiers: tuple[PriceTier, ...]  # From the lowest.
+    context_window: int | None
+
+    def cost(self, usage: Usage, prompt_tokens: int) -> float:
+        reached = [tier for tier in self.tiers if prompt_tokens > tier.start] or self.tiers[:1]
+        return reached[-1].cost(usage)
 
 
 @cache
@@ -52,15 +59,26 @@ def _look_up(model: str) -> ModelPrices:
     def price(**tokens: int) -> genai_prices.types.PriceCalculation:
         return genai_prices.calc_price(genai_prices.Usage(**tokens), model.rpartition("/")[2])
 
-    def rate(**tokens: int) -> float:
-        return float(price(**tokens).total_price) / _SAMPLE_TOKENS
+    def tier(start: int) -> PriceTier:
+        size = start + 1  # The shortest prompt in the tier.
 
+        def rate(**tokens: int) -> float:
+            return float(price(input_tokens=size, **tokens).input_price) / size
+
+        return PriceTier(
+            start=start,
+            input=rate(),
+            cache_read=rate(cache_read_tokens=size),
+            cache_write=rate(cache_write_tokens=size),
+            output=float(price(input_tokens=size, output_tokens=1).output_price),
+        )
+
+    listed = price(input_tokens=0)
+    starts = {
+        step.start for rates in vars(listed.model_price).values() for step in getattr(rates, "tiers", ())
+    }
     return ModelPrices(
-        input=rate(input_tokens=_SAMPLE_TOKENS),
-        cache_read=rate(input_tokens=_SAMPLE_TOKENS, cache_read_tokens=_SAMPLE_TOKENS),
-        cache_write=rate(input_tokens=_SAMPLE_TOKENS, cache_write_tokens=_SAMPLE_TOKENS),
-        output=rate(output_tokens=_SAMPLE_TOKENS),
-        context_window=price(input_tokens=0).model.context_window,
+        tiers=tuple(map(tier, sorted({0, *starts}))), context_window=listed.model.context_window
     )
 
 

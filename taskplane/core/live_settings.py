@@ -15,7 +15,7 @@ class LiveJobSettings(Model):
     contracts: tuple[Contract, ...] = ()  # A child's own contracts. Any other job gets all of them.
     amended: dict[str, int] = Field(default_factory=dict)  # How often each contract has been changed.
     red_before: tuple[str, ...] = ()  # The checks that fail without a child's work, by their names.
-    rate_limits: dict[str, int]  # When each agent may be called again.
+    rate_limits: dict[str, int]  # When calls may resume, by `limit_key`.
     until: int | None = None  # The runner does not wait for an agent past this time.
     stall_minutes: float
     call_minutes: float

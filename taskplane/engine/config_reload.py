@@ -9,6 +9,7 @@ from taskplane.core.state.work_item import SETTLED
 from taskplane.engine.preflight import check_agents
 from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.models.config import Config
+from taskplane.settings.models.orchestrator import DEFAULT_TASK_USD
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo
@@ -58,5 +59,9 @@ def _usable_settings(workspace: Workspace, batch: BatchState) -> Settings:
 def _safeguards(batch: BatchState, config: Config) -> set[str]:
     budget = config.orchestrator.budget
     checks = {f"check{in_repo(repo)}": config.checks_in(repo) for repo in batch.start.origins}
-    known = {**checks, "batchUsd": budget.batch_usd, "taskUsd": budget.task_usd}
+    # A config from the journal no longer shows which keys its file had.
+    is_chosen = budget.task_usd != DEFAULT_TASK_USD or (
+        config is not batch.config and "task_usd" in budget.model_fields_set
+    )
+    known = {**checks, "batchUsd": budget.batch_usd, "taskUsd": is_chosen and budget.task_usd}
     return {name for name, value in known.items() if value}

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from taskplane.agents.access import sandbox_for_agent
 from taskplane.agents.adapters.base import AgentChoice
-from taskplane.agents.login_check import check_starts
+from taskplane.agents.login_check import check_starts, version_warning
 from taskplane.sandbox.names import BACKEND_DESCRIPTIONS
 from taskplane.sandbox.sandbox import Sandbox
 from taskplane.sandbox.variables import withheld_names
@@ -30,12 +30,17 @@ def trial_sandbox(workspace: Workspace, config: Config) -> Iterator[Sandbox]:
             shutil.rmtree(sandbox.temp, ignore_errors=True)
 
 
-def probe_sandbox(workspace: Workspace, config: Config, agents: Iterable[AgentChoice] = ()) -> Sandbox:
+def probe_sandbox(
+    workspace: Workspace,
+    config: Config,
+    agents: Iterable[AgentChoice] = (),
+    notify: Callable[[str], None] = print,
+) -> Sandbox:
     """Raise `UserError` unless the sandbox works, and each of the agents starts in it."""
     with trial_sandbox(workspace, config) as sandbox:
-        if sandbox.is_on:
-            for agent in {agent.name: agent for agent in agents}.values():
-                check_starts(agent, sandbox, workspace.root)
+        for agent in {agent.name: agent for agent in agents}.values():
+            if warning := version_warning(agent, check_starts(agent, sandbox, workspace.root)):
+                notify(f"warning: {warning}")
         return sandbox
 
 

@@ -21,6 +21,7 @@ from taskplane.journal.queries import earlier_rejections
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.staging import stage_tasks
 from taskplane.operations.batch_selection import BatchSelection, done_task_ids
+from taskplane.operations.budget_notes import budget_notes
 from taskplane.settings.files.sources import all_sources
 from taskplane.settings.loading import Settings, operator_name
 from taskplane.settings.models.config import Config
@@ -132,8 +133,8 @@ def new_batch(
     require_checks(config, tasks)
     if not tasks:  # A planning run.
         agents = [AgentSelector(workspace, config, overrides.agent).assign(PLANNER).agent]
-    sandbox = probe_sandbox(workspace, config, agents)
-    for note in sandbox_notes(sandbox, agents):
+    sandbox = probe_sandbox(workspace, config, agents, notify)
+    for note in (*sandbox_notes(sandbox, agents), *budget_notes(config, agents)):
         notify(note)
     tasks_repo = workspace.tasks_repo
     # A project's tasks may have no folder in the area until they are on its branch.

@@ -93,7 +93,7 @@ def end_processes(owner: str, roots: Iterable[ProcessId] = ()) -> None:
 def _owned_processes(owner: str, roots: list[psutil.Process]) -> list[psutil.Process]:
     found = dict.fromkeys(filter(_is_running, roots))
     for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
+        with suppress(psutil.Error, OSError, SystemError):  # On macOS, psutil 7.2.2 can raise the last.
             tag = (process := psutil.Process(pid)).environ().get(OWNER_VARIABLE, "")
             if f"{tag}.".startswith(f"{owner}."):
                 found[process] = None

@@ -83,4 +83,4 @@ def test_every_message_fits_the_schema(tmp_path, resume, unused):
     conversation.result()
     assert called == [method for method in ANSWERS if method != unused]
     assert adapter.succeeded
-    assert events[-1] == TokensUsed(Usage(input_tokens=5, output_tokens=2), "big")
+    assert events[-1] == TokensUsed(Usage(input_tokens=5, output_tokens=2), "big", prompt_tokens=0)

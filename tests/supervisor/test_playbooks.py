@@ -443,3 +443,11 @@ def test_an_abort_on_a_full_disk_stops_the_agents_and_saves_their_work_later(sma
         project.run("orch-abort", "--hard")
     project.run("orch-wait", code=1)
     assert project.saved("TP-1", "out/TP-1")
+
+
+def test_a_worker_that_only_talks_is_stalled(project):
+    project.configure(failure={"stallTimeout": 0.02})
+    project.task("TP-1", "while [ $CALL = 1 ]; do echo Thinking; sleep 0.1; done; work; tick")
+    project.finish()
+    assert trail(project) == [("stalled", "restart", "playbook")]
+    assert "no changed file and no ticked item" in project.prompt("TP-1", 2)

@@ -17,7 +17,7 @@ say() { request 100 '{"type":"text","text":"'"$1"'"}'; }
 tool() { request 100 '{"type":"tool_use","name":"'"$1"'","input":{"'"$2"'":"'"$3"'"}}'; }
 fail() { line '{"type":"result","subtype":"success","is_error":true,"api_error_status":'"$1"',"result":"'"$2"'"}'; exit 0; }
 limit() {
-    [ -z "$1" ] || line '{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":'"$1"'}}'
+    [ -z "$1" ] || line '{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":'"$1"',"rateLimitType":"'"${2:-five_hour}"'"}}'
     fail 429 "Slow down"
 }
 # Wait for a message, keep it in $HEARD, and with `acknowledge` echo it as Claude Code does.

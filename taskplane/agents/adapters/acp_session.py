@@ -85,6 +85,7 @@ class AcpSession:
         self._session_id = ""
         self._message = _MessageBuffer(self.emit)
         self._message_id: str | None = None
+        self._context_tokens = 0
         self._open_calls: dict[str, schema.ToolCallUpdate] = {}
 
     async def run(self, pipes: Pipes) -> None:
@@ -186,7 +187,7 @@ class AcpSession:
         end = messages.TurnEnd.model_validate(await agent.send_request("session/prompt", prompt))
         self._message.flush()
         usage = end.usage.normalized() if isinstance(end.usage, messages.TurnTokens) else None
-        self._count(events.TokensUsed(usage, model) if usage else None)
+        self._count(events.TokensUsed(usage, model, self._context_tokens) if usage else None)
         if end.stop_reason != "end_turn":
             kind: CallErrorKind = "overflow" if end.stop_reason == "max_tokens" else "other"
             raise _CallFailedError(f"it stopped early: {end.stop_reason}", kind)
@@ -216,6 +217,7 @@ class AcpSession:
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._track(update)
             case schema.UsageUpdate(used=used, size=size, cost=cost):
+                self._context_tokens = used
                 self.emit(events.ContextUsage(used, size or None))
                 if cost and cost.amount and cost.currency == "USD":
                     # The figure covers the whole session, unless the agent has restarted its count.
@@ -293,6 +295,7 @@ def _tool_call(call: schema.ToolCallUpdate) -> events.ToolCall:
 def _classify_error(error: RequestError) -> tuple[str, CallErrorKind]:
     """Return the error's message and kind. Only some agents use the provider's HTTP status as the code."""
     message = f"{error} {json.dumps(error.data)}" if error.data else str(error)
-    if (kind := classify_error(error.code, message)) == "other":
+    status = None if error.code == 500 else error.code  # Gemini gives 500 to any error that has no status.
+    if (kind := classify_error(status, message)) == "other":
         kind = classify_message(message)
     return message, "login" if kind == "other" and error.code == messages.LOGIN_REQUIRED else kind

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from taskplane.agents.events import AgentText, EmitEvent
+from taskplane.agents.adapters.provider_errors import OverloadRetries
+from taskplane.agents.events import AgentEvent, AgentText, EmitEvent, TokensUsed
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
 from taskplane.core.models.usage import Usage
@@ -124,11 +125,23 @@ class Adapter:
     answers_in_file: ClassVar[bool] = False  # Otherwise the answer ends the last message.
     speaks_mcp: ClassVar[bool] = True
     providers: ClassVar[tuple[str, ...]] = ()  # The providers whose models it runs. Empty means any.
+    tested_version: ClassVar[str] = ""
     login_hint: ClassVar[str] = "log in with the agent's own command"  # What to do after a login failure.
     succeeded = False  # Set once the output shows a proper end. The exit code is then ignored.
 
     def __init__(self, request: AgentRequest, emit: EmitEvent) -> None:
-        self.request, self.emit = request, emit
+        self.request, self._emit = request, emit
+        self.overloads = OverloadRetries()
+
+    def emit(self, event: AgentEvent) -> None:
+        if isinstance(event, TokensUsed):  # The provider has answered.
+            self.overloads.reset()
+        self._emit(event)
+
+    @classmethod
+    def forbidden_by_policy(cls, probe: Probe) -> str | None:
+        """Return why an organisation's settings keep the CLI from working unattended, if they do."""
+        return None
 
     @classmethod
     def needs(cls, environment: Mapping[str, str]) -> AgentNeeds:

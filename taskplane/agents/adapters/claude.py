@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import AliasPath, BaseModel, Field, JsonValue
+from pydantic import JsonValue
 
 from taskplane.agents import events
 from taskplane.agents.adapters.base import (
@@ -25,6 +25,14 @@ from taskplane.agents.adapters.base import (
     flags,
     user_folder,
 )
+from taskplane.agents.adapters.claude_messages import (
+    ClaudeAccount,
+    ClaudeBlock,
+    ClaudeLine,
+    ClaudeMessage,
+    ClaudeRequest,
+)
+from taskplane.agents.adapters.claude_policy import ManagedPolicy
 from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
@@ -41,93 +49,29 @@ _GIT_READ = re.compile(r"git (--no-pager )?(blame|diff|log|ls-files|show|status)
 _GIT_IN_FOLDER = re.compile(r"""git -C (?:'([^']+)'|"([^"$`\\]+)"|([\w./:=@,%+-]+)) (.*)""")
 _ERROR_KINDS: dict[str, CallErrorKind] = {
     "authentication_failed": "login",
+    "oauth_org_not_allowed": "login",
+    "account_on_hold": "login",
+    "verification_required": "login",
     "billing_error": "login",
+    "cloud_credential_error": "login",
     "model_not_found": "model",
     "rate_limit": "rate_limit",
+    "overloaded": "rate_limit",
 }
+# Why it refuses to start, where only a person or an administrator can change that.
+_BLOCKED_START = re.compile(
+    "org_(pin|config_refused|signin)|provider_not|managed_settings_invalid|gateway_|consumer_terms"
+    "|cli_version|sandbox_required|config_file_invalid"
+)
+_ACCOUNT_LIMITS = ("five_hour", "seven_day")  # The others are those of one model.
 _SETTINGS = "settings.json CLAUDE.md agents commands hooks local plugins rules skills"
 _MAX_FIRST_BACKOFF_MS = 1000  # A longer wait before the first retry is the provider's Retry-After.
-
-
-class _Tokens(BaseModel):
-    input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    output_tokens: int | None = None
-
-    def input_usage(self) -> Usage:
-        read, written = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
-        return events.total_usage(self.input_tokens or 0, read, written)
-
-
-class _ModelTotals(BaseModel):
-    uncached: int = Field(0, alias="inputTokens")
-    read: int = Field(0, alias="cacheReadInputTokens")
-    written: int = Field(0, alias="cacheCreationInputTokens")
-    output: int = Field(0, alias="outputTokens")
-    cost: float = Field(0, alias="costUSD")
-    basis: str = Field("", alias="costBasis")
-
-    def usage(self) -> Usage:
-        return events.total_usage(self.uncached, self.read, self.written, self.output, self.cost)
-
-
-class _Block(BaseModel):
-    type: str
-    text: str = ""
-    name: str = ""
-    input: dict[str, JsonValue] = {}
-
-
-class _Message(BaseModel):
-    id: str = ""
-    model: str = ""
-    content: list[_Block] | str = ""
-    usage: _Tokens = _Tokens()
-
-
-class _ControlRequest(BaseModel):
-    subtype: str = ""
-    tool_name: str = ""
-    input: dict[str, JsonValue] = {}
-    decision_reason_type: str | None = None
-
-
-class _Account(BaseModel):
-    logged_in: bool = Field(alias="loggedIn")
-    method: str = Field("", alias="authMethod")
-    key_source: str | None = Field(None, alias="apiKeySource")
-
-
-class _Line(BaseModel):
-    type: str
-    subtype: str = ""
-    uuid: str = ""
-    session_id: str = ""
-    parent_tool_use_id: str | None = None  # Set on a sub-agent's messages.
-    message: _Message | str = ""
-    event_type: str = Field("", validation_alias=AliasPath("event", "type"))
-    event_usage: _Tokens = Field(_Tokens(), validation_alias=AliasPath("event", "usage"))
-    request_id: str = ""
-    request: _ControlRequest = _ControlRequest()
-    window: int | None = Field(None, validation_alias=AliasPath("response", "response", "maxTokens"))
-    limit_status: str = Field("", validation_alias=AliasPath("rate_limit_info", "status"))
-    resets_at: float | None = Field(None, validation_alias=AliasPath("rate_limit_info", "resetsAt"))
-    error: JsonValue = None
-    error_status: int | None = None
-    attempt: int = 0
-    retry_delay_ms: float = 0
-    is_error: bool = False  # `subtype` says "success" even for an error.
-    api_error_status: int | None = None
-    errors: list[str] = []
-    result: str | None = None
-    # The other totals include earlier calls, or leave out sub-agents and compaction.
-    model_usage_since_last_result: dict[str, _ModelTotals] = {}
 
 
 class Claude(Adapter):
     two_way = steerable = True
     providers = ("anthropic",)
+    tested_version = "2.1.358"
     login_hint = "run `claude auth login`, or set ANTHROPIC_API_KEY"
 
     def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
@@ -140,8 +84,11 @@ class Claude(Adapter):
         self._main_model = ""
         self._window: int | None = None
         self._reset_at: int | None = None
+        self._is_account_limited = False
+        self._prompt_tokens = 0  # Of the main agent's latest request.
         self._error = ""
         self._finished = False
+        self._policy = ManagedPolicy.read(user_folder(request.environment, "CLAUDE_CONFIG_DIR", ".claude"))
 
     @classmethod
     def needs(cls, environment: Mapping[str, str]) -> AgentNeeds:
@@ -170,6 +117,8 @@ class Claude(Adapter):
             tools = [name for name in (*_READ_TOOLS, "Bash") if name in tools or not tools] or [*_READ_TOOLS]
             # An `ask` rule overrides whatever the user's settings allow.
             settings["permissions"] = {"ask": ["Bash"]}
+            if self._policy.ignores_our_rules:
+                tools = [name for name in tools if name != "Bash"] or [*_READ_TOOLS]
         else:
             arguments += ["--allowedTools", ",".join(("Bash", *_READ_TOOLS, *_WRITE_TOOLS))]
         if settings:
@@ -177,7 +126,9 @@ class Claude(Adapter):
         if tools:
             arguments += ["--tools", ",".join(tools)]
             if not any(name.startswith("mcp__") for name in tools):
-                arguments.append("--strict-mcp-config")
+                # Where an organisation provides the MCP servers, the first way is an error.
+                strict, denied = ["--strict-mcp-config"], ["--disallowedTools", "mcp__*"]
+                arguments += denied if self._policy.has_mcp_servers else strict
         for folder in request.other_dirs:  # The user's settings may confine the agent to these folders.
             arguments += ["--add-dir", str(folder)]
         if request.server:
@@ -188,7 +139,7 @@ class Claude(Adapter):
 
     def find_login(self, probe: Probe) -> Login:
         # A release without this command refuses the option, and so does not run it as a prompt.
-        account = _Account.model_validate_json(probe.output("auth", "status", "--json"))
+        account = ClaudeAccount.model_validate_json(probe.output("auth", "status", "--json"))
         if not account.logged_in:
             return Login("none")
         if account.method == "third_party":
@@ -221,7 +172,7 @@ class Claude(Adapter):
         pipes.send({"type": "control_request", "request_id": "context", "request": context})
         pipes.send(_user_message(str(uuid.uuid4()), self.request.prompt))
         self._pipes = pipes
-        for line in pipes.read(_Line):
+        for line in pipes.read(ClaudeLine):
             self._handle(line, pipes)
         if not self._finished:
             self.emit(events.AgentFailure("Claude Code ended before it had finished"))
@@ -231,49 +182,53 @@ class Claude(Adapter):
             self._steering_keys[message_id := str(uuid.uuid4())] = key
             self._pipes.send(_user_message(message_id, text))
 
-    def _handle(self, line: _Line, pipes: Pipes) -> None:
+    def _handle(self, line: ClaudeLine, pipes: Pipes) -> None:
         match line:
-            case _Line(type="system", subtype="init"):  # This begins each turn.
+            case ClaudeLine(type="system", subtype="init"):  # This begins each turn.
                 self._finished = False
                 self.emit(events.ConversationNamed(line.session_id))
-            case _Line(type="control_response"):
+            case ClaudeLine(type="control_response"):
                 self._window = line.window
-            case _Line(type="control_request", request=_ControlRequest(subtype="can_use_tool")):
+            case ClaudeLine(type="control_request", request=ClaudeRequest(subtype="can_use_tool")):
                 answer = {"subtype": "success", "request_id": line.request_id}
                 pipes.send({"type": "control_response", "response": answer | self._authorize(line.request)})
-            case _Line(type="user") if line.uuid in self._steering_keys:  # The echo confirms delivery.
+            case ClaudeLine(type="user") if line.uuid in self._steering_keys:  # The echo confirms delivery.
                 self.emit(events.SteeringDelivered(self._steering_keys.pop(line.uuid)))
-            case _Line(type="assistant", error=str(error)):  # The result repeats this message's text.
+            case ClaudeLine(type="assistant", error=str(error)):  # The result repeats this message's text.
                 if not line.parent_tool_use_id:
                     self._error = error
-            case _Line(type="assistant", message=_Message() as message):
+            case ClaudeLine(type="assistant", message=ClaudeMessage() as message):
                 self._on_message(message, is_main=not line.parent_tool_use_id)
-            case _Line(type="stream_event", event_type="message_delta", event_usage=tokens):
-                self._count(Usage(output_tokens=tokens.output_tokens or 0), self._main_model)
-            case _Line(type="rate_limit_event"):
+            case ClaudeLine(type="stream_event", event_type="message_delta", event_usage=tokens):
+                self._count_part(Usage(output_tokens=tokens.output_tokens))
+            case ClaudeLine(type="rate_limit_event"):
                 # This is not yet a failure, because an account with extra usage continues.
                 is_rejected = line.limit_status == "rejected"
                 self._reset_at = round(line.resets_at * 1000) if is_rejected and line.resets_at else None
-            case _Line(type="system", subtype="api_retry"):
+                self._is_account_limited = is_rejected and line.limit_type in _ACCOUNT_LIMITS
+            case ClaudeLine(type="system", subtype="api_retry"):
                 self._on_retry(line)
-            case _Line(type="system", subtype="compact_boundary"):
+            case ClaudeLine(type="system", subtype="compact_boundary"):
                 self.show("Claude Code compacted the conversation.")
-            case _Line(type="system", subtype="permission_denied"):
+            case ClaudeLine(type="system", subtype="permission_denied"):
                 self.show("Claude Code denied that tool call.")
-            case _Line(type="result"):
+            case ClaudeLine(type="result"):
                 self._finished = True
                 pipes.close_input()  # A message that is already queued still gets a turn.
-                self._reconcile_usage(line.model_usage_since_last_result)
+                self._reconcile_usage(line)
                 self.emit(self._failure(line) if line.is_error else events.AgentAnswer(line.result or ""))
 
-    def _authorize(self, request: _ControlRequest) -> dict[str, JsonValue]:
+    def _authorize(self, request: ClaudeRequest) -> dict[str, JsonValue]:
         if self.request.read_only:
             command = self._strip_known_folder(str(request.input.get("command")))
             allowed = request.tool_name in _READ_TOOLS or _is_read_only_git(command)
             why = "You may only read files, and run one plain git diff, log, show, status or blame at a time."
+        elif request.decision_reason_type == "subcommandResults" and not self._policy.prompts_without_cause:
+            allowed = False  # Claude Code does not say whether the cause is an `ask` rule.
+            why = "A part of this command may need a person's approval. Run its parts one at a time."
         else:
-            allowed = request.decision_reason_type not in ("rule", "hook")
-            why = "The user's settings ask for a person's approval of this, and no one is here."
+            allowed = not request.needs_a_person
+            why = "This needs a person's approval, and no one is here."
         if allowed:
             return {"response": {"behavior": "allow", "updatedInput": request.input}}
         self.show(f"Denied. {why}")
@@ -287,12 +242,13 @@ class Claude(Adapter):
                 return f"git {match[4]}"
         return command
 
-    def _on_message(self, message: _Message, is_main: bool) -> None:
+    def _on_message(self, message: ClaudeMessage, is_main: bool) -> None:
         usage = message.usage.input_usage()  # The message's output count is only a placeholder.
         if usage.input_tokens and message.id not in self._recent_messages:  # Each block repeats the counts.
             self._recent_messages.append(message.id)
             self._count(usage, message.model)
             if is_main:
+                self._prompt_tokens = usage.input_tokens
                 self.emit(events.ContextUsage(usage.input_tokens, self._window))
         if is_main:
             self._main_model, self._error = message.model, ""
@@ -304,38 +260,67 @@ class Claude(Adapter):
             elif block.type == "tool_use":
                 self.emit(_tool_call(block))
 
-    def _count(self, usage: Usage, model: str) -> None:
+    def _count(self, usage: Usage, model: str, prompt_tokens: int | None = None) -> None:
         self._counted += usage
-        self.emit(events.TokensUsed(usage, model))
+        self.emit(events.TokensUsed(usage, model, prompt_tokens))
 
-    def _reconcile_usage(self, totals: dict[str, _ModelTotals]) -> None:
+    def _count_part(self, usage: Usage) -> None:
+        self._count(usage, self._main_model, self._prompt_tokens)
+
+    def _reconcile_usage(self, line: ClaudeLine) -> None:
         """Emit the cost, and the usage that no message showed: compaction and the output of sub-agents."""
-        self._reported = sum((total.usage() for total in totals.values()), self._reported)
+        totals = line.model_usage_since_last_result or line.model_usage
+        if line.model_usage_since_last_result is not None:
+            recent = line.model_usage_since_last_result.values()
+            self._reported = sum((total.usage() for total in recent), self._reported)
+        elif totals:
+            self._reported = self._without_earlier_calls(
+                sum((total.usage() for total in totals.values()), Usage())
+            )
         reported = self._reported.model_dump(exclude={"cost_usd"}, by_alias=False)
         uncounted = {name: max(0, tokens - getattr(self._counted, name)) for name, tokens in reported.items()}
         if any(uncounted.values()):
-            self._count(Usage(**uncounted), self._main_model)
+            self._count_part(Usage(**uncounted))
         # Claude Code makes up a price for a model that it does not know.
         self._has_prices &= all(total.basis != "unknown" for total in totals.values())
         if self._has_prices and self._reported.cost_usd:
             self.emit(events.CostReported(self._reported.cost_usd))
 
-    def _on_retry(self, line: _Line) -> None:
+    def _without_earlier_calls(self, total: Usage) -> Usage:
+        """A resumed conversation continues from its saved totals, but only if it was able to save them."""
+        earlier = self.request.resume.usage if self.request.resume else Usage()
+        if total.input_tokens < earlier.input_tokens + self._counted.input_tokens:
+            return total
+        return Usage(
+            **{name: max(0, (amount or 0) - (getattr(earlier, name) or 0)) for name, amount in total}
+        )
+
+    def _on_retry(self, line: ClaudeLine) -> None:
         kind = _ERROR_KINDS.get(str(line.error)) or classify_error(line.error_status, "")
         message = f"the request failed: {line.error_status or 'no response'} ({line.error})"
-        if kind == "rate_limit":
-            if line.attempt == 1 and line.retry_delay_ms > _MAX_FIRST_BACKOFF_MS:
-                self._reset_at = now() + round(line.retry_delay_ms)
-            self.emit(events.AgentFailure(message, kind, self._reset_at))
+        if kind == "rate_limit" and line.attempt == 1 and line.retry_delay_ms > _MAX_FIRST_BACKOFF_MS:
+            self._reset_at = now() + round(line.retry_delay_ms)
+            self.emit(self._failure_of(message, kind))
+        elif kind == "rate_limit" and not self.overloads.allows(line.error_status, str(line.error)):
+            self.emit(self._failure_of(message, kind))
         elif kind == "login" and line.attempt > 1:  # The first retry may come with a refreshed token.
             self.emit(events.AgentFailure(message, kind))
         else:
             self.show(f"Claude Code tries again, as {message}.")
 
-    def _failure(self, line: _Line) -> events.AgentFailure:
+    def _failure(self, line: ClaudeLine) -> events.AgentFailure:
         message = line.result or "; ".join(line.errors) or line.subtype
         kind = _ERROR_KINDS.get(self._error) or classify_error(line.api_error_status, message)
-        return events.AgentFailure(message, kind, self._reset_at if kind == "rate_limit" else None)
+        if _BLOCKED_START.match(line.startup_failure_reason):
+            kind = "login"
+        elif kind == "other" and self._error == "server_error":
+            kind = "outage"
+        return self._failure_of(message, kind)
+
+    def _failure_of(self, message: str, kind: CallErrorKind) -> events.AgentFailure:
+        if kind != "rate_limit":
+            return events.AgentFailure(message, kind)
+        return events.AgentFailure(message, kind, self._reset_at, self._is_account_limited)
 
 
 def _mcp_arguments(server: ToolServer) -> list[str]:
@@ -349,7 +334,7 @@ def _user_message(message_id: str, text: str) -> dict[str, JsonValue]:
     return {"type": "user", "uuid": message_id, "message": {"role": "user", "content": text}}
 
 
-def _tool_call(block: _Block) -> events.ToolCall:
+def _tool_call(block: ClaudeBlock) -> events.ToolCall:
     keys = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
     subject = next((str(block.input[key]) for key in keys if key in block.input), "")
     command = subject if block.name == "Bash" else ""

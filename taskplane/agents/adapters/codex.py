@@ -3,8 +3,8 @@
 import json
 import threading
 import tomllib
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ from taskplane.agents.adapters.codex_messages import (
     CodexTokenUsage,
     CodexTurn,
     ConfigReply,
+    RequirementsReply,
 )
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
@@ -57,6 +58,7 @@ _LOGIN_KINDS: dict[str, LoginKind] = {"apiKey": "api_key", "chatgpt": "subscript
 class Codex(Adapter):
     two_way = steerable = True
     providers = ("openai", "openai-codex")
+    tested_version = "0.177.3"
     login_hint = f"run `codex login`, or set {_KEY_VARIABLE}"
 
     def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
@@ -80,6 +82,12 @@ class Codex(Adapter):
     @classmethod
     def only_reads(cls, choice: AgentChoice) -> bool:
         return bool(choice.tools) and not {"write", "edit", "bash"} & {*map(str.lower, choice.tools)}
+
+    @classmethod
+    def forbidden_by_policy(cls, probe: Probe) -> str | None:
+        with _queries(probe, ["app-server"]) as call:
+            forbidden = RequirementsReply.model_validate(call("configRequirements/read") or {}).forbidden()
+        return f"its requirements.toml lacks {' and '.join(forbidden)}" if forbidden else None
 
     def arguments(self) -> list[str]:
         arguments = ["app-server"]
@@ -109,19 +117,12 @@ class Codex(Adapter):
 
     def find_login(self, probe: Probe) -> Login:
         """Ask the server for the login, because `codex login status` ignores a provider in the config."""
-        with probe.connect(*self.arguments()) as self._pipes:
-            messages = self._pipes.read(CodexMessage)
-
-            def call(method: str, **params: object) -> JsonValue:
-                self._request(method, **params)
-                return next((message.result for message in messages if message.id == method), None)
-
-            call("initialize", clientInfo=_CLIENT)
+        with _queries(probe, self.arguments()) as call:
             access = AccountReply.model_validate(call("account/read", refreshToken=False))
             if access.requires_openai_auth:
                 kind = _LOGIN_KINDS.get(access.account.type, "other") if access.account else "none"
                 return Login("api_key" if self._api_key else kind)
-            settings = ConfigReply.model_validate(call("config/read")).config
+            settings = ConfigReply.model_validate(call("config/read", includeLayers=False)).config
         provider = settings.model_providers.get(settings.model_provider or "")
         if not (provider and provider.env_key):
             return Login("unknown", "its config names another provider")
@@ -259,7 +260,7 @@ class Codex(Adapter):
         self._totals[body.thread_id] = tokens.total
         if body.turn_id not in self._turn_ids or not tokens.last.input_tokens or repeated:
             return
-        model = self._models.get(body.thread_id) or self._models[self._thread_id]
+        model = self._models.get(body.thread_id) or self._models.get(self._thread_id, "")
         self.emit(events.TokensUsed(tokens.last.usage, model))
         if body.thread_id == self._thread_id:
             self.emit(events.ContextUsage(tokens.last.total_tokens, tokens.model_context_window))
@@ -268,7 +269,8 @@ class Codex(Adapter):
         # A proxy may refuse a WebSocket with any status. Codex then falls back to HTTP.
         is_refused_websocket = "url: ws" in error.text and error.status not in (401, 429)
         is_offline = "waiting for network" in error.message  # Codex would wait forever.
-        if is_offline or (error.kind in ("login", "rate_limit", "model") and not is_refused_websocket):
+        is_final = error.kind in ("login", "rate_limit", "model") and not is_refused_websocket
+        if is_offline or (is_final and not self.overloads.allows(error.status, error.text)):
             self._fail(error.additional_details or error.message, error.kind, self._reset_at)
         else:
             self.show(error.text)
@@ -286,8 +288,23 @@ class Codex(Adapter):
     def _fail(self, message: str, kind: CallErrorKind = "other", reset_at: int | None = None) -> None:
         if not self._ended:
             self._ended = True
-            self.emit(events.AgentFailure(message, kind, reset_at if kind == "rate_limit" else None))
+            reset_at = reset_at if kind == "rate_limit" else None  # It is that of a window of the plan.
+            self.emit(events.AgentFailure(message, kind, reset_at, is_account_wide=bool(reset_at)))
             self._pipes.close_input()
+
+
+@contextmanager
+def _queries(probe: Probe, arguments: list[str]) -> Iterator[Callable[..., JsonValue]]:
+    """Start the server, and yield a function that returns the result of a request, or None for an error."""
+    with probe.connect(*arguments) as pipes:
+        messages = pipes.read(CodexMessage)
+
+        def call(method: str, **params: object) -> JsonValue:
+            pipes.send({"id": method, "method": method, "params": params or None})
+            return next((message.result for message in messages if message.id == method), None)
+
+        call("initialize", clientInfo=_CLIENT)
+        yield call
 
 
 def _mcp_config(server: ToolServer) -> dict[str, JsonValue]:

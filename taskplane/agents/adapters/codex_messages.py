@@ -7,6 +7,7 @@ from contextlib import suppress
 from pydantic import AliasChoices, AliasPath, Field, JsonValue
 
 from taskplane.agents import events
+from taskplane.agents.adapters.figures import Amount, Count
 from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.core.models.usage import CallErrorKind, Usage
 from taskplane.util.model import Model
@@ -22,6 +23,8 @@ _ERROR_KINDS: dict[str, CallErrorKind] = {
     "rateLimitExceeded": "rate_limit",
     "serverOverloaded": "rate_limit",
     "flexUnavailable": "rate_limit",
+    "internalServerError": "outage",
+    "policyCapacityUnavailable": "outage",
 }
 _NO_KEY_OR_CREDIT = re.compile(r"Missing environment variable|Quota exceeded")  # These have no error code.
 
@@ -46,9 +49,10 @@ class CodexError(Model):
 
     @property
     def kind(self) -> CallErrorKind:
-        if _NO_KEY_OR_CREDIT.match(self.message):
+        kind = classify_error(self.status, self.text)
+        if kind == "login" or _NO_KEY_OR_CREDIT.match(self.message):  # No credit has a usage limit's code.
             return "login"
-        return _ERROR_KINDS.get(str(self.codex_error_info)) or classify_error(self.status, self.text)
+        return _ERROR_KINDS.get(str(self.codex_error_info)) or kind
 
 
 class _Change(Model):
@@ -86,11 +90,11 @@ class CodexItem(Model):
 
 
 class CodexTokens(Model):
-    total_tokens: int = 0
-    input_tokens: int = 0
-    cached_input_tokens: int = 0
-    cache_write_input_tokens: int = 0
-    output_tokens: int = 0
+    total_tokens: Count = 0
+    input_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    cache_write_input_tokens: Count = 0
+    output_tokens: Count = 0
 
     @property
     def usage(self) -> Usage:
@@ -109,8 +113,8 @@ class CodexTokenUsage(Model):
 
 
 class _Window(Model):
-    used_percent: float = 0
-    resets_at: int | None = None
+    used_percent: Amount = 0
+    resets_at: Count = 0
 
 
 class _RateLimits(Model):
@@ -175,6 +179,28 @@ class _Settings(Model):
 
 class ConfigReply(Model):
     config: _Settings
+
+
+class _Requirements(Model):
+    allowed_sandbox_modes: tuple[str, ...] | None = None
+    allowed_approval_policies: tuple[JsonValue, ...] | None = None
+
+
+class RequirementsReply(Model):
+    requirements: _Requirements | None = None
+
+    def forbidden(self) -> list[str]:
+        """Return the settings that we need and the requirements do not allow."""
+        rules = self.requirements or _Requirements()
+        needed = {
+            "allowed_sandbox_modes": ("danger-full-access", rules.allowed_sandbox_modes),
+            "allowed_approval_policies": ("never", rules.allowed_approval_policies),
+        }
+        return [
+            f"`{value}` in {key}"
+            for key, (value, allowed) in needed.items()
+            if allowed and value not in allowed
+        ]
 
 
 def _unwrap_shell(command: str) -> str:

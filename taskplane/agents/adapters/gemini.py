@@ -39,6 +39,7 @@ _AUTH_TYPE = re.compile(r'^(?!\s*//).*"selectedType"\s*:\s*"([^"]*)"', re.MULTIL
 
 class Gemini(Acp):
     providers = ("google", "google-gemini-cli", "google-vertex")
+    tested_version = "0.72.0"
     login_hint = "run `gemini` and sign in, or set GEMINI_API_KEY"
     sign_in_prompt = "visit the following URL to authorize"
 
@@ -60,8 +61,8 @@ class Gemini(Acp):
         return AgentNeeds((home,), entries_of(home, _SETTINGS), ("GEMINI_*", "GOOGLE_API_KEY"))
 
     def arguments(self) -> list[str]:
-        approval_mode = "default" if self.request.read_only else "yolo"
-        arguments = ["--acp", "--skip-trust", "--approval-mode", approval_mode]
+        # An organisation may forbid `yolo`, so we answer the prompts.
+        arguments = ["--acp", "--skip-trust", "--approval-mode", "default"]
         if rules := self._policy_rules():
             policy = self.request.scratch / "gemini-policy.toml"
             write_anew(policy, rules)

@@ -94,11 +94,11 @@ class GeminiSession(AcpSession):
                     self._on_retry(retry[1])
 
     def _on_retry(self, error: str) -> None:
-        if status := _STATUS.search(error):
-            kind = classify_error(int(status[1]), error)
+        if status := int(found[1]) if (found := _STATUS.search(error)) else None:
+            kind = classify_error(status, error)
         else:  # While a tool runs, the error may be that of a web page.
             kind = "other" if self._open_calls else classify_message(error)
-        if kind == "other":
+        if kind == "other" or self._adapter.overloads.allows(status, error):
             self._adapter.show(f"Retrying after: {error}")
         else:
             self._fail(error, kind)

@@ -20,6 +20,7 @@ from taskplane.agents.adapters.base import (
     flags,
     user_folder,
 )
+from taskplane.agents.adapters.figures import Amount, Count
 from taskplane.agents.adapters.provider_errors import classify_error, classify_message, failure_event
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
@@ -54,11 +55,11 @@ class _Settings(Model):
 
 
 class _Tokens(Model):
-    input: int = 0
-    output: int = 0
-    reasoning: int = 0
-    cache_read: int = Field(0, validation_alias=AliasPath("cache", "read"))
-    cache_write: int = Field(0, validation_alias=AliasPath("cache", "write"))
+    input: Count = 0
+    output: Count = 0
+    reasoning: Count = 0
+    cache_read: Count = Field(0, validation_alias=AliasPath("cache", "read"))
+    cache_write: Count = Field(0, validation_alias=AliasPath("cache", "write"))
 
 
 class _ToolState(Model):
@@ -76,7 +77,7 @@ class _Part(Model):
     state: _ToolState = Field(default_factory=_ToolState)
     reason: str = ""
     tokens: _Tokens = Field(default_factory=_Tokens)
-    cost: float = 0
+    cost: Amount = 0
 
 
 class _ErrorData(Model):
@@ -99,6 +100,7 @@ class _Line(Model):
 
 
 class Opencode(Adapter):
+    tested_version = "1.19.5"
     login_hint = "run `opencode auth login`, or set the provider's API key"
 
     def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
@@ -236,7 +238,8 @@ class Opencode(Adapter):
     def on_stderr(self, text: str) -> None:
         """Watch the log, which alone shows a wrong model or a request that may be retried an hour later."""
         for message in _REQUEST_FAILED.findall(text):
-            if (kind := classify_message(message)) in ("rate_limit", "login"):
+            kind = classify_message(message)
+            if kind in ("rate_limit", "login") and not self.overloads.allows(None, message):
                 self.emit(failure_event(message.removesuffix('"').removeprefix("AI_APICallError: "), kind))
         for message in _CRASHED.findall(text):
             kind = "login" if _NO_LOGIN.search(message) else classify_message(message)

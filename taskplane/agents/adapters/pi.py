@@ -22,6 +22,7 @@ from taskplane.agents.adapters.base import (
     flags,
     user_folder,
 )
+from taskplane.agents.adapters.figures import Amount, Count
 from taskplane.agents.adapters.provider_errors import classify_error
 from taskplane.agents.pipes import Pipes
 from taskplane.agents.probe import Probe
@@ -46,17 +47,18 @@ _STATUS = re.compile(r'(?:^|error \(|"code\\?": ?)([45]\d\d)\b')
 _KIND_PATTERNS: dict[CallErrorKind, str] = {
     "login": r"no api key|no model selected|authentication failed|oauth refresh",
     "rate_limit": r"rate.?limit|usage.?limit|overloaded|too many requests|^throttling",
+    "outage": r"internal server error|server_error|api_error|bad gateway",
 }
 _MINUTES_TO_RESET = re.compile(r"Try again in ~(\d+) min")
 _BAD_MODEL = re.compile(r'Error: (Model ".*" (?:not found|is ambiguous).*|Unknown provider.*)')
 
 
 class _Usage(Model):
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    total_cost: float = Field(0, validation_alias=AliasPath("cost", "total"))
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+    total_cost: Amount = Field(0, validation_alias=AliasPath("cost", "total"))
 
     @property
     def usage(self) -> Usage:
@@ -132,6 +134,7 @@ class _Event(Model):
 
 class Pi(Adapter):
     two_way = steerable = True
+    tested_version = "1.10.0"
     login_hint = "run `pi` and enter `/login`, or set the provider's API key"
 
     def __init__(self, request: AgentRequest, emit: events.EmitEvent) -> None:
@@ -307,7 +310,8 @@ class Pi(Adapter):
 
     def _on_error(self, message: str) -> events.AgentFailure:
         failure = _failure(message)
-        if failure.fault in ("login", "rate_limit", "model"):
+        is_final = failure.fault in ("login", "rate_limit", "model")
+        if is_final and not self.overloads.allows(_status(message), message):
             self._end(failure)
         else:
             self.show(message)
@@ -324,9 +328,12 @@ class Pi(Adapter):
             self._pipes.close_input()
 
 
+def _status(message: str) -> int | None:
+    return int(found[1]) if (found := _STATUS.search(message)) else None
+
+
 def _failure(message: str) -> events.AgentFailure:
-    status = _STATUS.search(message)
-    fault = classify_error(int(status[1]) if status else None, message)
+    fault = classify_error(_status(message), message)
     if fault == "other":
         matching = (kind for kind, pattern in _KIND_PATTERNS.items() if re.search(pattern, message, re.I))
         fault = next(matching, fault)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.adapters.registry import agent_named
-from taskplane.agents.login_check import check_present, check_starts, is_startable
+from taskplane.agents.login_check import check_present, check_starts, is_startable, version_warning
 from taskplane.agents.roles import ROLES
 from taskplane.agents.selection import AgentSelector
 from taskplane.cli.doctor.cluster import cluster_checks
@@ -155,7 +155,10 @@ def _agent_checks(workspace: Workspace, settings: Settings) -> Iterator[Check]:
                 finding = f"{label}: {check_present(agent)}, as the project's config names it"
                 yield Check("agent", "unknown", finding, "`taskplane doctor --overnight` starts it")
             else:
-                yield Check("agent", "ok", f"{label}: {_start_in_sandbox(workspace, config, agent)}")
+                reply = _start_in_sandbox(workspace, config, agent)
+                yield Check("agent", "ok", f"{label}: {reply}")
+                if warning := version_warning(agent, reply):
+                    yield Check("agent", "warning", warning)
         except UserError as error:
             yield replace(failed_check("agent", error), status="failed" if name in roles_of else "warning")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from taskplane.agents.adapters.base import SHELL, AgentChoice, Login, LoginKind
 from taskplane.agents.adapters.registry import adapter_for
-from taskplane.agents.login_check import check_starts, find_login
+from taskplane.agents.login_check import check_starts, find_login, version_warning
 from taskplane.agents.roles import MERGER, REVIEWER, ROLES, SUPERVISOR, WORKER
 from taskplane.agents.selection import AgentSelector, RoleAssignment, assignment_key
 from taskplane.cli.doctor.results import Check, CheckStatus, config_hint, failed_check
@@ -77,6 +77,8 @@ def agent_checks(batch: TargetBatch, shell: WorktreeShell) -> Iterator[Check]:
             if agent.name not in versions:
                 versions[agent.name] = check_starts(agent, sandbox, shell.workdir)
                 yield Check("agent", "ok", f"{agent.name}: {versions[agent.name]}")
+                if warning := version_warning(agent, versions[agent.name]):
+                    yield Check("agent", "warning", warning)
             if key not in logins:
                 logins[key] = find_login(agent, shell.workdir, shell.full_environment(), sandbox)
         except UserError as error:

@@ -14,6 +14,7 @@ from taskplane.core.scheduling.graph import plan_waves
 from taskplane.engine.keep_awake import inhibit_commands
 from taskplane.git.repository import Repository
 from taskplane.settings.models.config import Config
+from taskplane.settings.models.orchestrator import DEFAULT_TASK_USD
 from taskplane.util.errors import UserError
 from taskplane.util.roots import labelled
 from taskplane.util.text import dollars, duration
@@ -88,6 +89,8 @@ def _budgets(batch: TargetBatch) -> Iterator[Check]:
     for key, limit, effect, needed in limits:
         if limit and cost is not None and needed <= limit:
             yield Check("budget", "ok", f"{effect} at {dollars(limit)}, which should last")
+        elif key == "taskUsd" and limit == DEFAULT_TASK_USD and cost is None:
+            yield Check("budget", "ok", f"{effect} at {dollars(limit)}, the default")
         elif limit:
             finding = f"{effect} at {dollars(limit)}, which may not last"
             yield Check("budget", "warning", finding, config_hint(key, "N"))

@@ -28,7 +28,12 @@ HoldCause = Literal[
 ]  # fmt: skip
 # `orch-resume` releases these holds. Every other hold comes with a question.
 ENDED_BY_RESUMING: tuple[HoldCause, ...] = ("checks", "login", "rate_limit", "network", "budget")
-WaitCause = Literal["rate_limit", "network"]
+WaitCause = Literal["rate_limit", "network", "outage"]
+WAIT_PHRASES: dict[WaitCause, str] = {  # Each stands between the agent's name and a time.
+    "rate_limit": "is rate-limited until",
+    "network": "has lost the network; the next try is at",
+    "outage": "gets server errors from its provider; the next try is at",
+}
 # "undone": Taskplane reverted an agent's edits. "stand_in": a fallback agent or model was used.
 # "unread": the worker's result was ignored. "late": see `LateWorkSaved`.
 RemarkKind = Literal["no_change", "undone", "outside_write", "stand_in", "unread", "late"]

@@ -84,8 +84,14 @@ class CallEnded(CallFigures):
     error: str | None
     fault: CallErrorKind | None
     retry_at: int | None  # When the agent may be called again after a rate limit.
+    limited_model: str | None = None  # Set if that limit does not apply to the agent's other models.
     usage_resets_at: int | None = None  # Set if the agent hit a usage limit and was told when it resets.
     trace: CallTrace | None  # None if the agent did nothing that a later call could continue from.
+
+
+def limit_key(agent: str, model: str | None = None) -> str:
+    """Name the rate limit of one of an agent's models, or with None, that of its whole account."""
+    return agent if model is None else f"{agent}/{model}"
 
 
 class TurnBegan(RunnerReport):

@@ -5,9 +5,10 @@ from typing import Literal
 from taskplane.util.model import Model
 
 CallErrorKind = Literal[
-    "login",  # Also an account without credit, or a trust dialog: only a person can fix it.
+    "login",  # Also an account that is blocked or has no credit: only a person can fix it.
     "rate_limit",  # Also a provider that says it is overloaded.
     "network",  # The provider cannot be reached, or a request died on its way.
+    "outage",  # The provider answers with a server error.
     "overflow",  # The conversation no longer fits the model's context.
     "model",  # The model does not exist, or this account may not use it.
     "other",

@@ -96,7 +96,8 @@ def _end_call(batch: BatchState, call: CallState, ending: e.CallEnded) -> None:
     call.running = False
     agent, reset = ending.agent, ending.usage_resets_at
     if ending.retry_at is not None:
-        batch.rate_limits[agent] = max(ending.retry_at, batch.rate_limits.get(agent, 0))
+        key = e.limit_key(agent, ending.limited_model)
+        batch.rate_limits[key] = max(ending.retry_at, batch.rate_limits.get(key, 0))
     if reset and batch.notifications.is_new_limit(agent, reset, ending.time):
         text = f"{agent} has reached a usage limit, which resets at"
         batch.notify(Notice("attention", text, reset, is_limit=True))

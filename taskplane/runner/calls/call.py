@@ -26,7 +26,8 @@ from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_text
 from taskplane.util.redaction import redacted
 
-StopReason = Literal["context", "money", "stalled", "overtime", "lost_worktree"]
+StopReason = Literal["context", "money", "stalled", "no_progress", "overtime", "lost_worktree"]
+_BREAKING_STOPS = ("context", "stalled", "no_progress")  # The conversation is not continued after these.
 POLL_SECONDS = 0.1
 IDLE_POLL_SECONDS = 0.9
 _REPORT_SECONDS = 1
@@ -53,6 +54,11 @@ class CallResult:
     @property
     def fault(self) -> CallErrorKind | None:
         return self.failure.fault if self.failure else None
+
+    @property
+    def limited_model(self) -> str | None:
+        is_limited = self.failure and self.fault == "rate_limit" and not self.failure.is_account_wide
+        return self.agent.model if is_limited else None
 
     @property
     def is_context_full(self) -> bool:
@@ -140,6 +146,7 @@ class AgentCall:
             error=failure.message if failure else None,
             fault=result.fault,
             retry_at=retry_at,
+            limited_model=result.limited_model,
             usage_resets_at=usage_resets_at,
             trace=result.trace,
         )
@@ -173,6 +180,8 @@ class AgentCall:
             self._stop_reason = "overtime"
         elif self._stalls.is_stalled(live.stall_minutes * 60):
             self._stop_reason = "stalled"
+        elif self._is_worker and self._stalls.has_changed_nothing(2 * live.stall_minutes * 60):
+            self._stop_reason = "no_progress"
         elif ctx.spend_limit.must_stop(live, progress.cost_usd, with_grace=self._output.closing):
             self._stop_reason = "money"
         elif self._is_worker:
@@ -222,7 +231,7 @@ class AgentCall:
             message = redacted(f"{name} failed: {failure.message}")[:_ERROR_LENGTH]
             if failure.fault == "other" and not self._output.active:  # It died at startup, and printed why.
                 message = f"{message}\n{self._output.tail()}".strip()
-            return AgentFailure(message, failure.fault, failure.reset_at)
+            return replace(failure, message=message)
         if code == 0 or self._adapter.succeeded:
             return None
         how = f"exited with status {code}" if code > 0 else f"was killed by signal {-code}"
@@ -250,7 +259,7 @@ class AgentCall:
         if failure and not (output.active or fault == "overflow" or self._adapter.answers_in_file):
             return None  # The agent did nothing. A plain program has no events, so it may have.
         is_crowded = (progress.context_percent or 0) >= self._limits.warn_percent
-        is_broken = fault in ("overflow", "other") or self._stop_reason in ("context", "stalled")
+        is_broken = fault in ("overflow", "other") or self._stop_reason in _BREAKING_STOPS
         return e.CallTrace(
             agent=self._agent.name,
             lane=self._ctx.job.lane,

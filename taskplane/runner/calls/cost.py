@@ -1,6 +1,6 @@
 """What a call has used so far, and whether a task has reached its budget."""
 
-from collections import defaultdict
+from dataclasses import replace
 
 from taskplane.agents.events import ContextUsage, CostReported, TokensUsed
 from taskplane.agents.prices import model_prices
@@ -17,7 +17,8 @@ class UsageMeter:
         self._model, self._window = model, window  # A window of 0 is read from events or the price list.
         self._context_usage: ContextUsage | None = None
         self._reported: Usage | None = None
-        self._unpriced: dict[str, Usage] = defaultdict(Usage)  # By model.
+        self._unpriced: list[TokensUsed] = []  # What the CLI has given no cost for, and we have not priced.
+        self._estimate, self._lacks_prices = Usage(), False
 
     def take(self, event: TokensUsed | CostReported | ContextUsage) -> None:
         """Record an event. This is quick, unlike the readings, which may have to look up a model."""
@@ -28,21 +29,25 @@ class UsageMeter:
             case TokensUsed():
                 self._reported, self._model = usage + event.usage, event.model or self._model
                 if event.usage.cost_usd is None:
-                    self._unpriced[self._model] += event.usage
+                    self._unpriced.append(replace(event, model=self._model))
             # A CLI that has no price for a model bills its tokens at nothing.
-            case CostReported(cost) if cost or not self._unpriced:
+            case CostReported(cost) if cost or not self._has_unbilled_tokens():
                 self._reported = usage.model_copy(update={"cost_usd": cost})
-                self._unpriced.clear()
+                self._unpriced, self._estimate, self._lacks_prices = [], Usage(), False
 
     def usage(self) -> tuple[Usage | None, bool]:
         """Return the usage so far, and whether its whole cost is known."""
-        total, complete = self._reported, self._reported is not None
-        for model, usage in self._unpriced.items():
-            if total and (prices := model_prices(model)):
-                total += Usage(cost_usd=prices.cost(usage))
+        while self._unpriced:
+            used = self._unpriced.pop()
+            prompt_tokens = used.usage.input_tokens if used.prompt_tokens is None else used.prompt_tokens
+            if prices := model_prices(used.model):
+                self._estimate += Usage(cost_usd=prices.cost(used.usage, prompt_tokens))
             else:
-                complete = False
-        return total, complete
+                self._lacks_prices = True
+        return (self._reported + self._estimate, not self._lacks_prices) if self._reported else (None, False)
+
+    def _has_unbilled_tokens(self) -> bool:
+        return bool(self._unpriced or self._lacks_prices or self._estimate.cost_usd)
 
     def context_percent(self) -> int | None:
         if not self._context_usage:

@@ -1,4 +1,4 @@
-"""Getting a call made, in spite of rate limits, a lost network, unavailable models and lost conversations."""
+"""Getting a call made, in spite of rate limits, outages, unavailable models and lost conversations."""
 
 import time
 from dataclasses import replace
@@ -18,6 +18,7 @@ from taskplane.util.clock import format_timestamp, now
 MAX_LIMITS_IN_A_ROW = 30  # A changed file restarts the count.
 MAX_TRIES = 300  # This limits one call, even if files keep changing.
 _LONGEST_OFFLINE_SECONDS = 300  # With `MAX_TRIES`, retries last about a day.
+_UNREACHABLE = ("network", "outage")  # Both are waited out in the same way.
 _AT_BUDGET = "stopped at the budget"
 _FARTHEST_RESET_MS = 32 * 24 * 3_600_000
 
@@ -30,6 +31,7 @@ class RetryingCaller:
         self._limits_in_a_row: dict[str, int] = {}  # By agent.
         self._unavailable: set[tuple[str, str]] = set()  # Pairs of agent and model.
         self._offline_tries = self._offline_until = 0
+        self._offline_cause: e.WaitCause = "network"
         self._dropped_calls = 0  # Calls that reached the model, and so were paid for, but changed nothing.
 
     def call(self, spec: CallSpec) -> CallResult:
@@ -49,7 +51,7 @@ class RetryingCaller:
             elif not (result.failure and self._may_try_again(result.agent, result.failure)):
                 return result
             spec = replace(spec, previous=previous)
-        if result.failure and result.failure.fault == "network":
+        if result.failure and result.fault in _UNREACHABLE:
             reason = f"{result.failure.message}\nThat was after {MAX_TRIES} tries."
             raise AttemptAborted("held", reason, "network")
         reason = f"{result.agent.name} was turned away {MAX_TRIES} times in a row"
@@ -65,6 +67,9 @@ class RetryingCaller:
             case "stalled":
                 how = f"no output and no changed file for {live.stall_minutes:g} minutes"
                 raise AttemptAborted("stalled", f"{name} stalled: {how}\n{result.last_output}")
+            case "no_progress":
+                how = f"no changed file and no ticked item for {2 * live.stall_minutes:g} minutes"
+                raise AttemptAborted("stalled", f"{name} stalled: {how}\n{result.last_output}")
             case "overtime":
                 how = f"timed out after {live.call_minutes:g} minutes"
                 raise AttemptAborted("overtime", f"{name} {how}\n{result.last_output}")
@@ -72,15 +77,15 @@ class RetryingCaller:
     def _may_try_again(self, agent: AgentChoice, failure: AgentFailure) -> bool:
         match failure.fault:
             case "login":
-                detail = f"To log in: {adapter_for(agent.protocol).login_hint}"
+                detail = f"If the login is the cause: {adapter_for(agent.protocol).login_hint}"
                 raise AttemptAborted("held", f"{failure.message}\n{detail}", "login")
             case "rate_limit" if self._limits_in_a_row[agent.name] >= MAX_LIMITS_IN_A_ROW:
                 detail = f"That was {MAX_LIMITS_IN_A_ROW} times in a row."
                 raise AttemptAborted("held", f"{failure.message}\n{detail}", "rate_limit")
-            case "network" if self._dropped_calls >= MAX_LIMITS_IN_A_ROW:
+            case "network" | "outage" if self._dropped_calls >= MAX_LIMITS_IN_A_ROW:
                 detail = f"That cut off {self._dropped_calls} calls, with no file changed."
                 raise AttemptAborted("held", f"{failure.message}\n{detail}", "network")
-            case "rate_limit" | "network":
+            case "rate_limit" | "network" | "outage":
                 self._ctx.transcript.note(failure.message)
                 return True
             case "model" if agent.model and self._ctx.job.config.task_runner.model_fallback == "inherit":
@@ -103,18 +108,19 @@ class RetryingCaller:
         seconds = min(self._settings.backoff_seconds * 2**streak, self._settings.max_backoff_minutes * 60)
         # A reset time that has just proved wrong is not believed again before the back-off has passed.
         soonest = now() + int(seconds * 1000) if streak or not reset_at else 0
-        self._limits[name] = max(reset_at or 0, soonest)
-        return self._limits[name]
+        self._limits[e.limit_key(name, result.limited_model)] = end = max(reset_at or 0, soonest)
+        return end
 
     def _note_network(self, result: CallResult) -> None:
-        """Back off if the network was lost. Each lane detects that itself, and uses no fallback agent."""
-        is_lost = result.fault == "network"
+        """Back off if the provider is unreachable. Each lane sees that itself, and uses no fallback agent."""
+        is_lost = result.fault in _UNREACHABLE
         if result.tool_calls or not is_lost:
             self._offline_tries = 0
             self._dropped_calls = (
                 self._dropped_calls + 1 if is_lost and not self._made_progress(result) else 0
             )
         if is_lost:
+            self._offline_cause = "outage" if result.fault == "outage" else "network"
             seconds = min(self._settings.backoff_seconds * 2**self._offline_tries, _LONGEST_OFFLINE_SECONDS)
             self._offline_tries, self._offline_until = self._offline_tries + 1, now() + int(seconds * 1000)
 
@@ -124,7 +130,9 @@ class RetryingCaller:
     def _await_agent(self, spec: CallSpec) -> AgentChoice:
         """Wait until the role's agent or its fallback may be called, and return that agent."""
         ctx, assignment, announced, was_cut_off = self._ctx, spec.assignment, None, False
-        agents = [assignment.agent, *filter(None, [assignment.stand_in])]
+        agents = [
+            self._with_usable_model(agent) for agent in (assignment.agent, assignment.stand_in) if agent
+        ]
         while True:
             live = ctx.live_settings()
             if live.wind_down:
@@ -140,9 +148,9 @@ class RetryingCaller:
                 continue
             known, moment = live.rate_limits, now()
             self._limits = {name: end for name, end in self._limits.items() if end > known.get(name, 0)}
-            until = {agent.name: max(moment, (known | self._limits).get(agent.name, 0)) for agent in agents}
-            agent = min(agents, key=lambda choice: until[choice.name])
-            if (soonest := max(until[agent.name], self._offline_until)) > moment:
+            ends = [max(moment, _limited_until(agent, known | self._limits)) for agent in agents]
+            agent = agents[ends.index(min(ends))]
+            if (soonest := max(min(ends), self._offline_until)) > moment:
                 if live.until and live.until <= moment:
                     deadline = format_timestamp(live.until)
                     raise AttemptAborted("stopped", f"stopped waiting for {agent.name} at {deadline}")
@@ -152,17 +160,23 @@ class RetryingCaller:
             elif not ctx.spend_limit.is_reached(live):
                 break
             time.sleep(min((soonest - moment) / 1000, IDLE_POLL_SECONDS) or POLL_SECONDS)
-        if agent is not assignment.agent:
+        if agent is not agents[0]:
             text = f"{agent.name} stood in as {spec.role.name} for the rate-limited {assignment.agent.name}"
             ctx.remark("stand_in", text)
+        return agent
+
+    def _with_usable_model(self, agent: AgentChoice) -> AgentChoice:
         is_unavailable = (agent.name, agent.model) in self._unavailable
         return agent.model_copy(update={"model": ""}) if is_unavailable else agent
 
     def _announce(self, spec: CallSpec, agent: AgentChoice, until: int) -> None:
-        cause: e.WaitCause = "network" if until == self._offline_until else "rate_limit"
-        state = "has lost the network; the next try is at" if cause == "network" else "is rate-limited until"
-        self._ctx.transcript.note(f"{agent.name} {state} {format_timestamp(until)}.")
+        cause = self._offline_cause if until == self._offline_until else "rate_limit"
+        self._ctx.transcript.note(f"{agent.name} {e.WAIT_PHRASES[cause]} {format_timestamp(until)}.")
         self._ctx.report(e.AgentAwaited, role=spec.role.name, agent=agent.name, until=until, cause=cause)
+
+
+def _limited_until(agent: AgentChoice, limits: dict[str, int]) -> int:
+    return max(limits.get(e.limit_key(agent.name, model), 0) for model in (None, agent.model))
 
 
 def _reset_time(failure: AgentFailure | None) -> int | None:

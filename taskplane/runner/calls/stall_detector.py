@@ -11,7 +11,7 @@ from taskplane.util.clock import awake, seconds_awake_since
 class StallDetector:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
-        self._last = awake()
+        self._last = self._last_change = awake()
 
     def note_activity(self) -> None:
         self._last = awake()
@@ -21,6 +21,12 @@ class StallDetector:
         if awake() - self._last > seconds:
             self._last = max(self._last, awake() - seconds_unchanged(*self._folders))
         return awake() - self._last > seconds
+
+    def has_changed_nothing(self, seconds: float) -> bool:
+        """Whether no file has changed for `seconds`, whatever the agent has printed."""
+        if awake() - self._last_change > seconds:
+            self._last_change = max(self._last_change, awake() - seconds_unchanged(*self._folders))
+        return awake() - self._last_change > seconds
 
 
 def seconds_unchanged(*folders: Path) -> float:

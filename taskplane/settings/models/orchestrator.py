@@ -148,7 +148,7 @@ class FailureSettings(Model):
         "attempt. 0 turns that off too.",
     )
     stall_timeout: v.PositiveAmount = setting(
-        60, "Minutes in which an agent may print nothing and change no file."
+        60, "Minutes in which an agent may print nothing and change no file. A talking worker gets double."
     )
     max_worker_minutes: v.PositiveAmount = setting(
         120, "How long one call of a worker, a reviewer or the supervisor may take."
@@ -169,9 +169,14 @@ class SupervisorSettings(RoleSettings):
     )
 
 
+DEFAULT_TASK_USD = 50
+
+
 class BudgetSettings(Model):
     batch_usd: v.PositiveAmount | None = setting(None, "The most that a batch may cost.")
-    task_usd: v.PositiveAmount | None = setting(None, "The most that one task may cost.")
+    task_usd: v.PositiveAmount | None = setting(
+        DEFAULT_TASK_USD, "The most that one task may cost. `null` means no limit."
+    )
 
 
 class RateLimitSettings(Model):

@@ -189,3 +189,18 @@ def test_the_local_settings_of_the_checkout_hold_in_its_lanes(lane, server):
 
     assert lane.run().succeeded
     assert lane.git("ls-files", "--others").split() == ["allowed"]
+
+
+def test_an_ask_rule_holds_where_claude_gives_another_reason_and_so_does_a_safety_check(lane, server):
+    permit(lane, ask=["Bash(echo asked*)", "Edit(.vscode/**)"])
+    server.script(
+        Shell("echo asked > .npmrc"),
+        Shell("echo asked > one && echo asked > two"),
+        CLAUDE.write(str(lane.workdir / ".vscode/settings.json"), "{}"),
+        Shell("mkdir -p empty && echo $(date) | tee allowed"),
+        Shell(f"rm -rf {lane.home}"),
+        Say("Done."),
+    )
+
+    assert lane.run().succeeded
+    assert lane.git("ls-files", "--others") == "allowed" and (lane.home / ".gitconfig").exists()

@@ -115,7 +115,7 @@ def test_a_login_failure_holds_the_task_at_once(project, server, setup):
     output = project.finish(code=3)
 
     assert project.statuses() == {TASK: "held"}
-    assert f"To log in: {setup.adapter.login_hint}" in " ".join(output.split())
+    assert f"If the login is the cause: {setup.adapter.login_hint}" in " ".join(output.split())
     assert faults(project) == ["login"]
     assert len(server.requests) <= 3  # Left alone, some CLIs try for minutes.
 

@@ -36,7 +36,7 @@ def test_the_batchs_budget_stops_a_call_midway_and_resume_goes_on_once_it_is_rai
     project.task("TP-1", "if [ $CALL = 1 ]; then work; request 400000; hold; fi; test -f out/TP-1; tick")
     project.task("TP-2", after=["TP-1"])
     output = project.finish(code=3)
-    assert "the batch's budget is spent" in output and "$1.20 of $1.00" in output and "batchUsd" in output
+    assert "the batch's budget is spent" in output and "$2.40 of $1.00" in output and "batchUsd" in output
     assert project.saved("TP-1", "out/TP-1")
 
     project.run("orch-resume", code=3)
@@ -155,7 +155,7 @@ def test_a_login_failure_holds_at_once_and_starts_no_more_tasks(project):
     project.configure(runner=CLAUDE, lanes={"maxLanes": 1})
     for id in ("TP-1", "TP-2"):
         project.task(id, 'test -f "$CONTROL/logged-in" || fail 401 "Invalid API key"; work; tick')
-    assert "To log in: run `claude auth login`" in project.finish(code=3)
+    assert "If the login is the cause: run `claude auth login`" in project.finish(code=3)
     assert project.calls() == ["TP-1"] and project.statuses() == {"TP-1": "held", "TP-2": "pending"}
     (project.control / "logged-in").touch()
     project.run("orch-resume")
@@ -188,3 +188,54 @@ def test_limits_that_repeat_with_no_progress_end_whatever_reset_they_name(projec
     project.configure(rateLimit={"backoffSeconds": 0.001, "maxBackoffMinutes": 0.0001})
     project.task("TP-1", f"tool Read file_path a.py; limit {reset}", header="**Agent:** stream")
     assert "30 times in a row" in project.finish(code=3)
+
+
+def test_an_outage_costs_no_retry_and_keeps_the_conversation(project):
+    project.configure(runner=CLAUDE, failure={"maxRetries": 0}, rateLimit={"backoffSeconds": 0.01})
+    failures = "say Hello; case $CALL in 1) fail 500 Oops;; 2) fail 502 Oops;; 3) fail 504 Oops;; esac"
+    project.task("TP-1", f'{failures}; echo "$ARGUMENTS" > argv; tick')
+    project.finish()
+    assert [call["fault"] for call in project.events("call_ended")] == [*["outage"] * 3, None]
+    assert "--resume talk-" in project.landed("argv")
+
+
+@pytest.mark.parametrize(("window", "other_model_runs"), [("seven_day_opus", True), ("seven_day", False)])
+def test_a_limit_stops_only_the_models_that_it_applies_to(project, window, other_model_runs):
+    roles = {
+        "worker": {"agent": "stream", "model": "sonnet"},
+        "reviewer": {"agent": "stream", "model": "opus"},
+    }
+    project.configure(runner=roles)
+    project.task("TP-1", header="## Review Level: 1")
+    project.script("TP-1", f"hold; limit {int(time.time()) + 3600} {window}", role="reviewer")
+    project.task("TP-2", "hold; work; tick_one", header="## Review Level: 0", steps=steps("A", "B"))
+    project.start("TP-1", "TP-2")
+    project.release("TP-1")
+    eventually(lambda: project.about("TP-1")["waitingFor"])
+
+    project.release("TP-2")
+
+    eventually(lambda: project.about("TP-2")["waitingFor"] or project.statuses()["TP-2"] == "succeeded")
+    assert (project.statuses()["TP-2"] == "succeeded") == other_model_runs
+
+
+def test_each_request_is_priced_at_its_own_tier_and_an_older_claude_still_gives_its_cost(project):
+    project.configure(runner=CLAUDE)
+    old_result = """line '{"type":"result","modelUsage":{"m":{"costUSD":0.25}}}'; exit"""
+    worker = (
+        f"request 150000; request 150000; request 300000; [ $CALL != 1 ] || exit 1; work; tick; {old_result}"
+    )
+    project.task("TP-1", worker)
+    project.finish()
+    # A million tokens cost $3, or $6 in a prompt of over 200,000.
+    assert [call["usage"]["costUsd"] for call in project.about("TP-1")["calls"]] == [2.7, 0.25]
+
+
+def test_a_task_is_held_at_fifty_dollars_by_default_and_the_start_says_what_is_not_enforced(project):
+    project.task(
+        "TP-1", "COST=30; echo $CALL > file; tick_one", header="**Agent:** stream", steps=steps(*"ABC")
+    )
+    project.task("TP-2")
+    output = project.finish(code=3)
+    assert "Cost limits: $50.00 for each task" in output and "it has cost $60.00" in output
+    assert "cannot be enforced for scripted" in output and "cannot be enforced for stream" not in output
