@@ -1,6 +1,6 @@
 """The engine process: its entry point, and the project workflow that it gives the engine.
 
-`operations.engine_client` starts it, with the engine lock held and its output going to the log.
+The watchdog starts it, with the engine lock held and its output going to the log.
 """
 
 import os
@@ -15,7 +15,10 @@ from taskplane.checks.clean_room import CleanRoom
 from taskplane.core.events import Event, Overrides, ProjectEnded
 from taskplane.core.state.batch import BatchState
 from taskplane.engine.log import log, log_to_stderr
+from taskplane.engine.repeated_crashes import report_repeated_crashes
 from taskplane.engine.server import Engine
+from taskplane.engine.watchdog import Watchdog
+from taskplane.engine.watchdog_process import record_pid
 from taskplane.journal.store import Journal
 from taskplane.operations.caller import Caller, file_errors_as_user_errors
 from taskplane.operations.projects.launch import ProjectFlags, ProjectLauncher
@@ -59,25 +62,34 @@ def advance_project(batch: BatchState, paths: RunPaths, clean_room: CleanRoom) -
     return ending.model_copy(update={"files": ProjectFolder(workspace, project.slug).existing_outputs()})
 
 
-async def serve(workspace: Workspace, listening: socket.socket) -> None:
+async def serve(workspace: Workspace, watchdog: Watchdog, is_restart: bool) -> None:
+    listening = socket.socket(fileno=os.dup(watchdog.listener))
     with Journal.open(workspace.journal, write=True) as journal:
         async with (
             await SocketListener.from_socket(listening) as listener,
             anyio.create_task_group() as group,
         ):
-            await Engine(workspace, journal, group, advance_project).run(listener)
+            group.start_soon(watchdog.keep_alive)
+            engine = Engine(workspace, journal, group, advance_project, watchdog.report_progress)
+            await engine.run(listener, is_restart=is_restart)
 
 
-def main(root: str, listener_fd: str) -> None:
+def main(root: str, mode: str, *descriptors: str) -> None:
     workspace = Workspace(WorkspaceRoot(Path(root)))
-    workspace.engine_lock.write_text(str(os.getpid()))
     log_to_stderr()
+    if mode == "give-up":
+        report_repeated_crashes(workspace)
+        return
+    lock, listener, link = map(int, descriptors)
+    record_pid(lock)
+    watchdog = Watchdog(workspace, lock, listener, socket.socket(fileno=link))
     log.info("engine started", pid=os.getpid())
     try:
-        anyio.run(serve, workspace, socket.socket(fileno=int(listener_fd)))
+        anyio.run(serve, workspace, watchdog, mode == "restart")
     except BaseException:
         log.exception("engine failed")
         sys.exit(1)
+    watchdog.report_finished()
     log.info("engine ended")
 
 

@@ -5,7 +5,7 @@ from taskplane.core.models.reviews import Verdict
 from taskplane.core.scheduling.precedence import Precedence
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
-from taskplane.core.state.work_item import ConsultationState, OperatorMergeState, TaskStage, WorkItem
+from taskplane.core.state.work_item import ConsultationState, OperatorMergeState, WorkItem
 from taskplane.dashboard.buttons import applies_to_run, batch_buttons, task_buttons
 from taskplane.dashboard.documents import Json, document_of
 from taskplane.operations.runs import Reach, RunReader
@@ -15,7 +15,7 @@ from taskplane.views.project_status import project_result
 from taskplane.views.questions import QuestionStatus
 from taskplane.views.spending import CallStatus, Spending
 from taskplane.views.status import BatchStatus
-from taskplane.views.task_status import TaskStatus, Wait, repo_of
+from taskplane.views.task_status import ShownStage, TaskStatus, Wait, repo_of
 
 _MAX_NEEDS = 20
 _ITEM_LISTS = {"tasks", "consultations", "errands"}
@@ -25,7 +25,7 @@ _LONG_LISTS = _ITEM_LISTS | {"lanes", "segments", "wave_plan", "blocked_task_ids
 class Row(Model):
     task_id: str
     title: str
-    status: TaskStage
+    status: ShownStage
     size: str
     dependencies: tuple[str, ...]
     lane_number: int | None

@@ -38,7 +38,7 @@ class BatchDriver:
         batch: BatchState,
         journal: Journal,
         group: TaskGroup,
-        changed: Callable[[], None],
+        changed: Callable[[Sequence[Event]], None],
         workflow: Workflow,
     ) -> None:
         self.batch, self._journal, self._group, self._changed = batch, journal, group, changed
@@ -63,7 +63,6 @@ class BatchDriver:
             keep_awake = self.batch.config.orchestrator.orchestrator.keep_awake
             self._inhibitor.set_active(keep_awake and not self.batch.idle)
             self._effects.attempts.note_change()
-        self._changed()
 
     def _record(self, events: Sequence[Event]) -> list[Event]:
         """Apply and journal the events. Returns the ones that may change the wanted actions."""
@@ -79,6 +78,7 @@ class BatchDriver:
             self._is_out_of_step = True
             raise JournalOutOfStep from error
         self.statuses.forget(happened)
+        self._changed(happened)
         significant = [event for event in happened if not is_progress(event)]
         for event in significant:
             log.info(event.type, batch=self.batch.id, task=getattr(event, "task_id", None))

@@ -46,7 +46,7 @@ class Effects:
         self._feed, self._workflow = feed, workflow
         self._branches = Branches(paths)
         self._clean_room = CleanRoom(paths, "merge", from_thread.check_cancelled)
-        self._notify = partial(notify, batch, paths)
+        self._notify = partial(notify, batch, paths.workspace)
         self.monitor = HealthMonitor(batch, paths, feed)
         self.attempts = AttemptRunner(paths, batch, host, feed)
 

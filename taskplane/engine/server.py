@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
 import anyio
@@ -10,7 +11,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import ValidationError
 
 from taskplane.core.actions import Integrate
-from taskplane.core.events import BatchStarted, RunStarted
+from taskplane.core.events import BatchStarted, EngineRestarted, Event, RunStarted, TaskEvent
 from taskplane.core.request_validation import check_old_batch, check_previous_finished, check_request
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine.batch_lock import held_as, holder_name
@@ -30,15 +31,27 @@ _CLIENT_SECONDS = 60
 
 
 class Engine:
-    def __init__(self, workspace: Workspace, journal: Journal, group: TaskGroup, workflow: Workflow) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        journal: Journal,
+        group: TaskGroup,
+        workflow: Workflow,
+        report_progress: Callable[[], None],
+    ) -> None:
+        self._report_progress = report_progress
         self._workspace, self._journal, self._group, self._workflow = workspace, journal, group, workflow
         self._drivers: dict[str, BatchDriver] = {}
         self._clients = 0
         self._may_be_foreign = True  # The state file may be the TypeScript version's, until we have looked.
         self._changed = anyio.Event()
 
-    async def run(self, listener: Listener[ByteStream]) -> None:
-        """Serve until idle. The command that started the engine is connected, so a change will come."""
+    async def run(self, listener: Listener[ByteStream], *, is_restart: bool) -> None:
+        """Serve until idle. Except at a restart, a command is already connected, so a change will come."""
+        if is_restart:
+            for id in self._journal.active_run_ids():
+                self._driver(id).feed(EngineRestarted())
+            self._changed.set()
         self._group.start_soon(listener.serve, self._serve)
         while True:
             await self._changed.wait()
@@ -66,6 +79,7 @@ class Engine:
             self._changed.set()
 
     def _answer(self, line: bytes) -> EngineReply:
+        self._report_progress()
         try:
             if not self._accept_unless_locked(EngineRequest.model_validate_json(line)):
                 error = f"{holder_name(self._workspace) or 'another command'} is using the batch"
@@ -123,7 +137,9 @@ class Engine:
             )
         return self._drivers[batch_id]
 
-    def _note_change(self) -> None:
+    def _note_change(self, happened: Sequence[Event]) -> None:
+        if any(isinstance(event, TaskEvent) for event in happened):
+            self._report_progress()
         self._changed.set()
 
     def _write_state_file(self, pid: int | None) -> None:

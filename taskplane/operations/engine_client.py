@@ -3,7 +3,6 @@
 import os
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,13 +11,13 @@ from pathlib import Path
 from taskplane.core.events import Event
 from taskplane.engine.batch_lock import batch_lock, own_holder_name
 from taskplane.engine.protocol import SOCKET_NAME, EngineReply, EngineRequest
+from taskplane.engine.watchdog import NO_ENGINE_YET, watchdog_command
 from taskplane.git.command import git, top_level
 from taskplane.git.repository import Repository
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import awake
 from taskplane.util.errors import UserError
 from taskplane.util.files import check_disk_space, is_locked, socket_address, try_lock
-from taskplane.util.processes import module_command
 from taskplane.worktrees.run_paths import present_repositories
 
 # With these, a program that acts for the operator says in the audit trail who it is, and why it acts.
@@ -26,9 +25,6 @@ _CALLER_VARIABLES = ACTOR_VARIABLE, REASON_VARIABLE = "TASKPLANE_ACTOR", "TASKPL
 _RUN_FILES = ("**/.pi/runtime/", "**/.pi/projects/", "**/.pi/batch-state.json*", "/.worktrees/")
 _ANSWER_SECONDS = 120
 _MAX_STARTS = 3
-# This makes the engine an orphan, so that a long-lived caller has no child to reap, and a client that ends
-# an MCP server together with its descendants leaves the batch running.
-_DETACH = "import os, sys\nif not os.fork():\n    os.setsid()\n    os.execvp(sys.argv[1], sys.argv[1:])"
 
 
 def engine_pid(workspace: Workspace) -> int | None:
@@ -93,9 +89,8 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
             listener.bind(address)
             listener.listen()
             connection.connect(address)
-            command = module_command("taskplane.daemon", str(workspace.root), str(listener.fileno()))
             subprocess.run(
-                [sys.executable, "-IS", "-c", _DETACH, *command],
+                watchdog_command(workspace, lock.fileno(), listener.fileno(), NO_ENGINE_YET),
                 cwd=workspace.root,
                 env={name: value for name, value in os.environ.items() if name not in _CALLER_VARIABLES},
                 stdin=subprocess.DEVNULL,

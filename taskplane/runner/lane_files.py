@@ -24,7 +24,7 @@ from taskplane.util.processes import ProcessId
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import RepoRoot, WorkspaceRoot
 from taskplane.worktrees.confinement import worktree_sandbox
-from taskplane.worktrees.run_paths import private_worktree
+from taskplane.worktrees.run_paths import RUNNER_LOCK, private_worktree
 from taskplane.worktrees.shell import LINKS_FOLDER, WorktreeShells
 
 _repository = cache(Repository)  # A repository remembers what it has asked git.
@@ -60,8 +60,7 @@ class Lane(Model):
 
     @property
     def lock(self) -> Path:
-        """The file that the runner keeps locked for as long as it lives."""
-        return self.folder / "lock"
+        return self.folder / RUNNER_LOCK
 
     @property
     def has_runner(self) -> bool:

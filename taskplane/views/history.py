@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 from taskplane.core.events import Phase
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.work_item import TaskStage
 from taskplane.journal.store import Journal
 from taskplane.util.clock import now
 from taskplane.util.model import Model
 from taskplane.views.project_status import ProjectResult, project_result
 from taskplane.views.spending import Spending, spending
+from taskplane.views.task_status import ShownStage
 
 # Failures come early, so that a truncated line still shows them.
-STATUS_ORDER: tuple[TaskStage, ...] = (
-    "succeeded", "failed", "held", "blocked", "skipped", "running", "merging", "pending"
+STATUS_ORDER: tuple[ShownStage, ...] = (
+    "succeeded", "failed", "held", "blocked", "skipped", "stopped", "running", "merging", "pending"
 )  # fmt: skip
 
 
@@ -27,7 +27,7 @@ class BatchRecord(Model):
     running: bool
     engine_died: bool
     total_tasks: int
-    counts: dict[TaskStage, int]  # Every status is a key, even if its count is zero.
+    counts: dict[ShownStage, int]  # Every status is a key, even if its count is zero.
     cost_usd: float | None
     usage: Spending
     integrated_at: int | None
@@ -44,9 +44,8 @@ class BatchRecord(Model):
 
 def batch_history(journal: Journal, is_engine_running: Callable[[], object], limit: int) -> list[BatchRecord]:
     """Return the latest `limit` batches, newest first. Older ones are not read."""
-    was_running = (
-        is_engine_running()
-    )  # Ask before reading, or an engine that exits in between would seem to have died.
+    # Ask before reading, or an engine that exits in between would seem to have died.
+    was_running = is_engine_running()
     batches = map(journal.batch, journal.run_ids()[::-1][:limit])
     return [batch_record(batch, has_engine=bool(was_running or is_engine_running())) for batch in batches]
 
@@ -54,7 +53,9 @@ def batch_history(journal: Journal, is_engine_running: Callable[[], object], lim
 def batch_record(batch: BatchState, *, has_engine: bool) -> BatchRecord:
     is_open = not (batch.idle or batch.integration)
     until = batch.ended_at or (now() if is_open and has_engine else batch.updated_at)
-    counts = Counter(batch.statuses().values())
+    counts = Counter[ShownStage](batch.statuses().values())
+    if is_open and not has_engine:
+        counts["stopped"] = counts.pop("running", 0) + counts.pop("merging", 0)
     usage = spending(batch.calls)
     return BatchRecord(
         batch_id=batch.id,

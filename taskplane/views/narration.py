@@ -45,8 +45,7 @@ def describe_event(event: e.Event, *, minor: bool = False) -> str | None:
 
 
 def describe_wait(agent: str, cause: e.WaitCause, until: int) -> str:
-    why = "has lost the network" if cause == "network" else "is rate-limited"
-    return f"waits until {format_timestamp(until)}, as {agent} {why}"
+    return f"waits, as {agent} {e.WAIT_PHRASES[cause]} {format_timestamp(until)}"
 
 
 def _deadline_note(time: int | None) -> str:
@@ -202,6 +201,8 @@ def _describe(event: e.Event) -> str | _Minor:
             return f"Warning, {trouble.symptom.replace('_', ' ')}: {trouble.evidence}"
         case e.TroubleOver():
             return f"No longer: {event.symptom.replace('_', ' ')}"
+        case e.EngineRestarted():
+            return "The engine had died, and was restarted"
         case e.MachineSlept():
             return f"The machine slept for {duration((event.end - event.start) / 1000)}"
         case e.DeadlineReached():

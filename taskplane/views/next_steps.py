@@ -189,7 +189,9 @@ def _task_hint(task: TaskStatus, status: BatchStatus) -> str | None:
         case "checks":
             return "make the checks work, or change them in the config; then `taskplane orch-resume`"
         case "login":
-            return "log in, then `taskplane orch-resume`"
+            return "log in or fix the account, then `taskplane orch-resume`"
+        case "network":
+            return "`taskplane orch-resume`, once the provider answers again"
         case "rate_limit":
             return "look at the account's limits, then `taskplane orch-resume`"
         case "budget":

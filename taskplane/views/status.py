@@ -26,6 +26,7 @@ from taskplane.views.task_status import (
     RepoStatus,
     SegmentStatus,
     TaskStatus,
+    as_stopped,
     repo_status,
     segment_statuses,
     task_status,
@@ -77,6 +78,7 @@ class BatchStatus(Model):
     until: int | None  # Nothing new starts after this time.
     is_past_until: bool
     slept_ms: int
+    engine_restarts: int
     tmux_socket: str
     cluster: str | None  # The cluster's address.
     awaits_head: bool
@@ -137,6 +139,12 @@ def batch_status(
     blocked = batch.waiting_behind("failed")
     if tasks is None:
         tasks = [task_status(batch, state, paths, blocked.get(id)) for id, state in batch.tasks.items()]
+    consultations = [task_status(batch, state, paths, None) for state in batch.consultations.values()]
+    errands = [task_status(batch, state, paths, None) for state in batch.operator_merges.values()]
+    if not engine_pid and not batch.idle:
+        tasks, consultations, errands = (
+            _without_engine(batch, paths, items) for items in (tasks, consultations, errands)
+        )
     counts = Counter(state.stage for state in batch.tasks.values())
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
     usage = spending(calls := batch.calls)
@@ -160,6 +168,7 @@ def batch_status(
         until=None if batch.has_ended else batch.deadline.time,
         is_past_until=batch.deadline.is_reached and not batch.has_ended,
         slept_ms=sum(sleep.end - sleep.start for sleep in batch.sleeps),
+        engine_restarts=batch.engine_restarts,
         tmux_socket=paths.tmux_socket,
         cluster=batch.cluster,
         awaits_head=awaits_head(batch),
@@ -203,9 +212,20 @@ def batch_status(
         repos=[repo_status(batch, paths, repo) for repo in batch.start.origins] if is_workspace else [],
         segments=list(segment_statuses(batch)) if is_workspace else [],
         project=project_status(batch, paths.workspace.root),
-        consultations=[task_status(batch, state, paths, None) for state in batch.consultations.values()],
-        errands=[task_status(batch, state, paths, None) for state in batch.operator_merges.values()],
+        consultations=consultations,
+        errands=errands,
     )
+
+
+def _without_engine(batch: BatchState, paths: RunPaths, items: list[TaskStatus]) -> list[TaskStatus]:
+    """Mark what nothing works on any more, as after a reboot. A lane on a node may still be running."""
+    alive = {
+        id for lane, id in batch.lanes.items() if lane in batch.lane_placements or paths.has_runner(lane)
+    }
+    return [
+        as_stopped(item) if item.status in ("running", "merging") and item.task_id not in alive else item
+        for item in items
+    ]
 
 
 def _is_verified(batch: BatchState) -> bool:

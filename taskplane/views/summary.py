@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from taskplane.core.events import WAIT_PHRASES
 from taskplane.sandbox.names import BACKEND_DESCRIPTIONS
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.clock import format_timestamp
@@ -94,6 +95,9 @@ def _progress_lines(status: BatchStatus) -> Iterator[str]:
         yield f"Nothing new starts after {format_timestamp(status.until)} (--until)."
     if status.slept_ms:
         yield f"The machine slept for {duration(status.slept_ms / 1000)}."
+    if status.engine_restarts:
+        times = counted(status.engine_restarts, "time")
+        yield f"The engine was restarted {times}; see .pi/runtime/engine.log."
     is_delivered = status.project and any(child.branch for child in status.project.children)
     if status.succeeded_tasks and not (is_delivered and status.verified):
         where = "integrated" if status.integrated_at else status.merged or f"on {status.orch_branch}"
@@ -163,11 +167,10 @@ def _notes(task: TaskStatus) -> list[str]:
     elif task.partial_progress_branch:
         where = in_repo(listed(task.partial_progress_repo_ids)) if task.partial_progress_repo_ids else ""
         notes.append(f"its work is on {task.partial_progress_branch}{where}")
-    if (wait := task.waiting_for) and wait.cause == "network":
-        notes.append(f"{wait.agent} has lost the network; the next try is at {format_timestamp(wait.until)}")
+    if wait := task.waiting_for:
+        notes.append(f"{wait.agent} {WAIT_PHRASES[wait.cause]} {format_timestamp(wait.until)}")
+    if wait and wait.cause != "rate_limit":
         notes += [call.error.splitlines()[0] for call in task.calls[-1:] if call.error]
-    elif wait:
-        notes.append(f"{wait.agent} is rate-limited until {format_timestamp(wait.until)}")
     waiting = "kept for a retry" if task.status in ("failed", "skipped") else "not delivered yet"
     for message in task.messages:
         state = f"delivered at {format_timestamp(message.delivered_at)}" if message.delivered_at else waiting

@@ -17,6 +17,9 @@ from taskplane.util.roots import shown_id
 from taskplane.views.spending import CallStatus, Spending, call_status, spending
 from taskplane.worktrees.run_paths import RunPaths
 
+# With no engine, "stopped" replaces "running" and "merging" for a task that no runner works on.
+ShownStage = TaskStage | Literal["stopped"]
+
 
 class ReviewStatus(Model):
     kind: str
@@ -41,7 +44,7 @@ class Wait(Model):
 class TaskStatus(Model):
     task_id: str
     title: str
-    status: TaskStage
+    status: ShownStage
     exit_reason: str
     task_folder: str
     size: str = "S"
@@ -119,6 +122,11 @@ def task_status(batch: BatchState, item: WorkItem, paths: RunPaths, blocker: str
     if isinstance(item, TaskState):
         return status.model_copy(update=_task_fields(item, is_workspace=bool(home)))
     return status
+
+
+def as_stopped(status: TaskStatus) -> TaskStatus:
+    calls = [call.model_copy(update={"running": False}) for call in status.calls]
+    return status.model_copy(update={"status": "stopped", "calls": calls, "waiting_for": None})
 
 
 def _task_fields(state: TaskState, *, is_workspace: bool) -> dict[str, object]:

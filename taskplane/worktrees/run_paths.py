@@ -15,9 +15,11 @@ from taskplane.git.repository import Repository
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
+from taskplane.util.files import is_locked
 from taskplane.util.roots import RepoRoot, shown_id
 from taskplane.worktrees.outside_folder import choose_outside_folder
 
+RUNNER_LOCK = "lock"  # A runner keeps this file of its lane locked for as long as it lives.
 PLACEMENTS_FOLDER = "stays"  # This folder of a batch's run files records which lanes are on nodes.
 
 
@@ -76,6 +78,9 @@ class RunPaths:
 
     def lane_folder(self, lane: int) -> Path:
         return self.folder / f"lane-{lane}"
+
+    def has_runner(self, lane: int) -> bool:
+        return is_locked(self.lane_folder(lane) / RUNNER_LOCK)
 
     def worktree_folder(self, repo: str) -> Path:
         root = self.repositories[repo].root

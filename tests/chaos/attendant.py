@@ -14,8 +14,9 @@ _MOST_LOSSES = 10
 
 
 class Attendant:
-    def __init__(self, project, random):
-        self._project, self._random = project, random
+    def __init__(self, project, random, killer):
+        self._project, self._random, self._killer = project, random, killer
+        self._reboots_dealt_with = 0
         self._deadline = time.monotonic() + _BATCH_SECONDS
         self.commands = Counter()
 
@@ -29,11 +30,13 @@ class Attendant:
                 return
             if command := self._next_command(status):
                 self.commands[command[0]] += 1
-                self._run(*command)
+                reboots = self._killer.reboots
+                if self._run(*command) is not None:
+                    self._reboots_dealt_with = reboots
 
     def _await_engines_end(self):
         assert time.monotonic() < self._deadline, "the batch does not end"
-        for engine in [each for each in self._project.processes() if kind_of(each) == "engine"]:
+        for engine in [each for each in self._project.processes() if kind_of(each) in ("engine", "watchdog")]:
             while kind_of(engine):
                 assert time.monotonic() < self._deadline, "the batch hangs"
                 time.sleep(0.05)
@@ -44,6 +47,7 @@ class Attendant:
         if status["enginePid"]:
             return None
         if not status["atRest"]:
+            assert self._killer.reboots > self._reboots_dealt_with, "the engine was not restarted"
             return "orch-resume", "--detach"
         assert not status["errors"], f"the batch stopped: {status['errors']}"
         for question in status["questions"]:

@@ -49,7 +49,8 @@ def campaign(scratch, workload, seed, kills, size=8):
 
 def _batch(project, tasks, random, kills, tally):
     checkout = project.checkout()
-    killer, attendant = Killer(project, Random(random.random()), kills), Attendant(project, random)
+    killer = Killer(project, Random(random.random()), kills)
+    attendant = Attendant(project, random, killer)
     try:
         with killer.at_large():
             attendant.see_through()

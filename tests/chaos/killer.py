@@ -9,8 +9,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from support.project import WATCHDOG
 
-KINDS = {"engine": 3, "runner": 3, "agent": 6, "tmux": 1}  # With weights: an agent is seldom there.
+KINDS = {
+    "engine": 3,
+    "watchdog": 3,
+    "runner": 3,
+    "agent": 6,
+    "tmux": 1,
+}  # With weights: an agent is seldom there.
 _MARKS = {"taskplane.daemon": "engine", "taskplane.runner.main": "runner", "agent.sh": "agent"}
 _LONGEST_WAIT = 15
 
@@ -23,6 +30,8 @@ def kind_of(process):
             return None  # A fork that is about to become something else, such as git.
         if Path(words[0]).name.startswith("tmux"):
             return "tmux"
+        if any(word.endswith(WATCHDOG) for word in words):
+            return "watchdog"
         return next((kind for mark, kind in _MARKS.items() if any(w.endswith(mark) for w in words)), None)
     return None
 
@@ -50,8 +59,7 @@ class Killer:
 
     def _hunt(self):
         while self.kills.total() < self._most and self._await_moment():
-            victims = [(each, kind) for each in self._project.processes() if (kind := kind_of(each))]
-            if not victims:
+            if not (victims := self._victims()):
                 continue
             luck = self._random.random()
             if luck < 0.06:
@@ -61,6 +69,14 @@ class Killer:
             else:
                 counts = Counter(kind for _, kind in victims)
                 self._kill(self._random.choices(victims, [KINDS[k] / counts[k] for _, k in victims]))
+
+    def _victims(self):
+        """Only a reboot takes the engine and its watchdog at once, as each restarts the other."""
+        found = [(each, kind_of(each)) for each in self._project.processes() if each not in self._hit]
+        spared = {None, "engine", "watchdog"}
+        if {kind for _, kind in found} >= {"engine", "watchdog"}:
+            spared.remove(self._random.choices(["engine", "watchdog"], [3, 1])[0])
+        return [(each, kind) for each, kind in found if kind not in spared]
 
     def _await_moment(self):
         """The pace is the batch's own, so that a slow machine still gets somewhere between kills."""

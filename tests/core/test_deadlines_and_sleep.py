@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 import typer
+from core.views import status_of
 from support.simulation import Simulation, task
 
 from taskplane.agents.adapters.provider_errors import classify_error, classify_message
@@ -16,7 +17,7 @@ from taskplane.core.scheduling.forecast import samples_of
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.util.clock import SleepDetector
 from taskplane.views.estimate import estimate_remaining
-from taskplane.views.next_steps import why_no_work_starts
+from taskplane.views.next_steps import next_steps, why_no_work_starts
 
 pytestmark = pytest.mark.quick
 
@@ -189,10 +190,23 @@ def test_the_signs_of_a_lost_network(message):
     assert classify_error(None, message) == classify_message(message) == "network"
 
 
+def test_the_command_that_status_gives_after_a_network_hold_releases_it(tmp_path):
+    sim = Simulation(task("A"))
+    sim.feed(e.CallStarted(task_id="A", attempt=1, role="worker", agent="x", model="", steerable=False))
+    sim.feed(sim.ending("A", "held").model_copy(update={"hold": "network"}))
+    sim.settle()
+    assert next_steps(status_of(sim, tmp_path)) == [
+        "`taskplane orch-resume`, once the provider answers again"
+    ]
+
+    sim.feed(e.BatchResumed())
+    assert sim.running() == ["A"]
+
+
 @pytest.mark.parametrize(
     ("status", "message", "fault"),
     [
-        (500, "Internal server error", "other"),
+        (500, "Internal server error", "outage"),
         (400, "Unable to connect to the image's URL", "other"),
         (None, "required MCP servers failed to initialize: connection closed", "other"),
         (None, "the turn was terminated", "other"),

@@ -10,7 +10,7 @@ from taskplane.worktrees.run_paths import RunPaths
 def status_of(sim, root):
     for path in sim.batch.start.placement.roots.values():
         (root / path / ".git").mkdir(parents=True, exist_ok=True)
-    return batch_status(sim.batch, RunPaths.of(Workspace(root), sim.batch), None)
+    return batch_status(sim.batch, RunPaths.of(Workspace(root), sim.batch), engine_pid=1)
 
 
 def output_of(sim, root):

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from taskplane.journal.store import Journal
 
 AGENT = ["sh", str(Path(__file__).with_name("agent.sh"))]
 STREAM_AGENT = {"command": ["sh", str(Path(__file__).with_name("claude.sh"))], "protocol": "claude"}
+WATCHDOG = "watchdog_process.py"
 TASKPLANE = [sys.executable, "-m", "taskplane"]
 
 
@@ -184,19 +184,28 @@ class Project:
         for id in ids:
             (self.control / f"release-{id}").touch()
 
+    def engine(self):
+        (found,) = (process for process in self.processes() if process.pid == self.state()["enginePid"])
+        return found
+
+    def watchdogs(self):
+        return [psutil.Process(pid) for pid, line in self.command_lines().items() if WATCHDOG in line]
+
     def kill_engine(self):
-        pid = self.state()["enginePid"]
-        assert pid in [process.pid for process in self.processes()]
-        os.kill(pid, signal.SIGKILL)
+        """Its watchdog is killed with it, so that it stays dead."""
+        self._kill_together([self.engine(), *self.watchdogs()])
         eventually(lambda: self.json("orch-status")["enginePid"] is None)
 
     def power_cut(self):
-        """All are stopped first, so that none sees another end."""
         while living := self.processes():
-            for end in (psutil.Process.suspend, psutil.Process.kill):
-                for process in living:
-                    with suppress(psutil.Error):
-                        end(process)
+            self._kill_together(living)
+
+    def _kill_together(self, processes):
+        """All are stopped first, so that none sees another end."""
+        for end in (psutil.Process.suspend, psutil.Process.kill):
+            for process in processes:
+                with suppress(psutil.Error):
+                    end(process)
 
     # Looking.
 

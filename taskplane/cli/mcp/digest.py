@@ -12,7 +12,7 @@ from taskplane.views.task_status import TaskStatus
 NO_BATCH = "No batch has run in this project."
 MAX_LENGTH = 12_000  # Characters, or about 4,000 tokens.
 MAX_OTHER_RUNS = 3
-_URGENCY = ("held", "failed", "running", "merging", "blocked", "skipped", "pending", "succeeded")
+_URGENCY = ("held", "failed", "stopped", "running", "merging", "blocked", "skipped", "pending", "succeeded")
 _REASON_LENGTH = 400
 _OTHER_RUN = (
     "Another run. Of the tools that act, only those that name its task, question or project reach it:"

@@ -52,7 +52,9 @@ def orch_plan(target: str = "all") -> str:
     return clipped("\n".join([*(waves or ["No task is pending."]), *earlier, *warnings]))
 
 
-def list_tasks(status: Literal[TaskStage, "any"] = "any", offset: Annotated[int, Field(ge=0)] = 0) -> str:
+def list_tasks(
+    status: Literal[TaskStage, "stopped", "any"] = "any", offset: Annotated[int, Field(ge=0)] = 0
+) -> str:
     """The batch's tasks and a project's consultations, a page at a time. orch_status leaves some out."""
     found = _current_status()
     tasks = [task for task in found.all_items if status in (task.status, "any")]

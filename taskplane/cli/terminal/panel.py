@@ -77,6 +77,8 @@ def _lane_lines(number: int, task: TaskStatus | None, warn_percent: float) -> li
 
 
 def _activity(task: TaskStatus) -> str:
+    if task.status == "stopped":
+        return "stopped"
     if task.awaits_node:
         return f"waits for {task.awaits_node}"
     if wait := task.waiting_for:

@@ -126,6 +126,10 @@ class MachineSlept(BaseEvent):
     end: int
 
 
+class EngineRestarted(BaseEvent):
+    type: Literal["engine_restarted"] = "engine_restarted"
+
+
 class DeadlineReached(BaseEvent):
     type: Literal["deadline_reached"] = "deadline_reached"
     until: int
@@ -142,5 +146,6 @@ class BatchRested(BaseEvent):
 EngineEvent = (
     BranchesMoved | FoldersAdded | WorkSaved | BaselineChecked | StackBuilt | StackChecked
     | OldTestsChecked | StackLanded | IntegrationDeclined | ActionFailed | Repaired | Notified
-    | ConfigEdited | TroubleSeen | TroubleOver | MachineSlept | DeadlineReached | BatchRested
+    | ConfigEdited | TroubleSeen | TroubleOver | MachineSlept | EngineRestarted
+    | DeadlineReached | BatchRested
 )  # fmt: skip

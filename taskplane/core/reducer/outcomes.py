@@ -50,6 +50,8 @@ def apply_outcome(batch: BatchState, event: e.EngineEvent) -> None:
             pass  # The remedy that is chosen for it makes the changes.
         case e.TroubleOver():
             recovery.troubles.pop(event.symptom, None)
+        case e.EngineRestarted():
+            batch.engine_restarts += 1
         case e.MachineSlept():
             batch.sleeps.append(sleep := Sleep(event.start, event.end))
             for id in {*batch.lanes.values(), *queue.waiting}:

@@ -85,7 +85,7 @@ class BatchState:
         self.lane_placements: dict[int, e.LanePlaced] = {}  # If the lane was last used on a node.
         self.lane_sandboxes: dict[int | None, BackendName] = {}  # Of each lane's latest attempt.
         self.spent_usd = 0.0
-        self.rate_limits: dict[str, int] = {}  # When each agent may be called again.
+        self.rate_limits: dict[str, int] = {}  # When calls may resume, by `limit_key`.
         self.has_waited = False  # Some lane has waited for its agent.
 
         # The orch branches.
@@ -119,6 +119,7 @@ class BatchState:
         self.exempt_merges: set[str] = set()
         self.idle: e.BatchRested | None = None  # Set while the batch is idle.
         self.sleeps: list[Sleep] = []
+        self.engine_restarts = 0
 
         self.recovery = RecoveryState(start.config, start.config.orchestrator.supervisor.autonomy)
         if self.crossrepo.is_active:

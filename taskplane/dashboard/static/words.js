@@ -6,6 +6,7 @@ export const STATES = {
   succeeded: ["✓", "landed"],
   merging: ["⇢", "merging"],
   running: ["▸", "running"],
+  stopped: ["■", "stopped"],
   held: ["!", "held"],
   failed: ["✕", "failed"],
   blocked: ["⊘", "blocked"],

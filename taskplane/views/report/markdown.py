@@ -32,7 +32,7 @@ def markdown(report: BatchReport, most: int | None = None) -> str:
         "Contract changes": project and _list(map(parts.contract_item, project.contract_changes), most),
         "Problems": _list(_problems(report), most),
         "Did not land": _list(_not_landed(report, "held", "failed", "blocked", "skipped"), most),
-        open_heading: _list(_not_landed(report, "running", "merging", "pending"), most),
+        open_heading: _list(_not_landed(report, "stopped", "running", "merging", "pending"), most),
         "Landed": _landed(report, most),
         "Worth a look": _list(_cautions(report), most),
         "Changes to existing tests": _list(_suite_changes(report.tasks), most),
@@ -127,8 +127,7 @@ def _not_landed(report: BatchReport, *statuses: str) -> Iterator[str]:
 
 
 def _unlanded_task(report: BatchReport, task: TaskReport, question: QuestionStatus | None) -> str:
-    was = "was " if report.engine_died and task.status in ("running", "merging") else ""
-    head = f"- **{text(task.task_id)} {was}{task.status}:** {text(task.title)}"
+    head = f"- **{text(task.task_id)} {task.status}:** {text(task.title)}"
     if not task.attempts:
         return f"{head} ({text(task.reason)})" if task.reason and task.status != "skipped" else head
     effort = [f"on {text(task.node)}"] if task.node and task.status == "running" else []

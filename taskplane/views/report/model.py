@@ -3,14 +3,13 @@
 from taskplane.core.events import HoldCause
 from taskplane.core.models.reviews import ReviewFinding, SuiteChange
 from taskplane.core.state.recovery import Recovery
-from taskplane.core.state.work_item import TaskStage
 from taskplane.sandbox.names import BackendName
 from taskplane.util.model import Model
 from taskplane.views.history import BatchRecord
 from taskplane.views.project_status import ProjectStatus
 from taskplane.views.questions import QuestionStatus
 from taskplane.views.spending import Spending
-from taskplane.views.task_status import Remark
+from taskplane.views.task_status import Remark, ShownStage
 
 
 class FileChange(Model):
@@ -46,7 +45,7 @@ class ReviewReport(Model):
 class TaskReport(Model):
     task_id: str
     title: str
-    status: TaskStage
+    status: ShownStage
     verified: bool | None
     reason: str
     hold_cause: HoldCause | None
@@ -69,7 +68,7 @@ class TaskReport(Model):
 class ConsultationReport(Model):
     task_id: str
     title: str
-    status: TaskStage
+    status: ShownStage
     answer: str | None  # A short form of the answer.
     lane_seconds: float | None
     usage: Spending

@@ -16,7 +16,7 @@ from taskplane.worktrees.run_paths import RunPaths
 _HOLD_REASONS: dict[HoldCause | None, str] = {
     "login": "its agent was not logged in",
     "rate_limit": "its agent was rate-limited",
-    "network": "its agent had no network",
+    "network": "its agent could not reach its provider",
     "budget": "its budget was spent",
     "error": "git could not merge it",
 }

@@ -14,6 +14,7 @@ const MOST_QUEUED = 8;
 function doing({ call, waitingFor, awaitsNode, step }) {
   if (awaitsNode) return `waits for ${awaitsNode}`;
   if (waitingFor?.cause === "network") return `${waitingFor.agent} has lost the network; the next try is at ${clock(waitingFor.until)}`;
+  if (waitingFor?.cause === "outage") return `${waitingFor.agent} gets server errors from its provider; the next try is at ${clock(waitingFor.until)}`;
   if (waitingFor) return `${waitingFor.agent} is rate-limited until ${clock(waitingFor.until)}`;
   const context = call?.contextPercent != null && `context ${call.contextPercent}%`;
   return [call?.role ?? "setup", step, context, call?.action].filter(Boolean).join(" · ");
