@@ -3,7 +3,6 @@
 import json
 import os
 import select
-import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from typing import Any
 
 from taskplane.core.events import AttemptOutcome, JobRole
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
+from taskplane.runner.hangup import exit_on_hangup
 from taskplane.runner.lane_files import Lane, RunnerLaunch
 from taskplane.runner.notepad import NotepadServer
 from taskplane.runner.output import feed, pane
@@ -43,7 +43,7 @@ def main(launch_file: Path) -> None:
     lane = launch.lane
     os.chdir(lane.folder)
     os.dup2(os.open(lane.error_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
-    signal.signal(signal.SIGHUP, _exit_on_hangup)
+    exit_on_hangup()
     lane.record_process("runner", os.getpid())
     with open_wakeup_fifo(lane.runner_fifo) as fifo, locked(lane.lock), reserve_ports(lane.slot) as port:
         os.environ.clear()
@@ -92,11 +92,6 @@ def _run_attempt(ctx: AttemptContext, notepad: NotepadServer) -> None:
     end_attempt(ctx.lane, job, outcome, reason, hold, question)
     for repo in ctx.repos.values():
         repo.shell.notice_lock_changes(job.config)
-
-
-def _exit_on_hangup(*_: object) -> None:
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    sys.exit()
 
 
 if __name__ == "__main__":

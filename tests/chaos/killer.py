@@ -11,13 +11,8 @@ from pathlib import Path
 import psutil
 from support.project import WATCHDOG
 
-KINDS = {
-    "engine": 3,
-    "watchdog": 3,
-    "runner": 3,
-    "agent": 6,
-    "tmux": 1,
-}  # With weights: an agent is seldom there.
+# With weights, as an agent is seldom there.
+KINDS = {"engine": 3, "watchdog": 3, "runner": 3, "agent": 6, "tmux": 1}
 _MARKS = {"taskplane.daemon": "engine", "taskplane.runner.main": "runner", "agent.sh": "agent"}
 _LONGEST_WAIT = 15
 
