@@ -18,7 +18,7 @@ from taskplane.engine.log import log, log_to_stderr
 from taskplane.engine.repeated_crashes import report_repeated_crashes
 from taskplane.engine.server import Engine
 from taskplane.engine.watchdog import Watchdog
-from taskplane.engine.watchdog_process import record_pid
+from taskplane.engine.watchdog_process import FAILED, FINISHED, record_pid
 from taskplane.journal.store import Journal
 from taskplane.operations.caller import Caller, file_errors_as_user_errors
 from taskplane.operations.projects.launch import ProjectFlags, ProjectLauncher
@@ -70,7 +70,7 @@ async def serve(workspace: Workspace, watchdog: Watchdog, is_restart: bool) -> N
             anyio.create_task_group() as group,
         ):
             group.start_soon(watchdog.keep_alive)
-            engine = Engine(workspace, journal, group, advance_project, watchdog.report_progress)
+            engine = Engine(workspace, journal, group, advance_project, watchdog.report)
             await engine.run(listener, is_restart=is_restart)
 
 
@@ -87,9 +87,10 @@ def main(root: str, mode: str, *descriptors: str) -> None:
     try:
         anyio.run(serve, workspace, watchdog, mode == "restart")
     except BaseException:
+        watchdog.report(FAILED)
         log.exception("engine failed")
         sys.exit(1)
-    watchdog.report_finished()
+    watchdog.report(FINISHED)
     log.info("engine ended")
 
 

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from taskplane.core.actions import Integrate
 from taskplane.core.events import BatchStarted, EngineRestarted, Event, RunStarted, TaskEvent
+from taskplane.core.reducer.apply import is_progress
 from taskplane.core.request_validation import check_old_batch, check_previous_finished, check_request
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.engine.batch_lock import held_as, holder_name
@@ -19,6 +20,7 @@ from taskplane.engine.driver import BatchDriver
 from taskplane.engine.effects import Workflow
 from taskplane.engine.log import failure_reason, log
 from taskplane.engine.protocol import MAX_MESSAGE_BYTES, EngineReply, EngineRequest
+from taskplane.engine.watchdog_process import ASKED, PROGRESS
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
@@ -37,9 +39,9 @@ class Engine:
         journal: Journal,
         group: TaskGroup,
         workflow: Workflow,
-        report_progress: Callable[[], None],
+        tell_watchdog: Callable[[bytes], None],
     ) -> None:
-        self._report_progress = report_progress
+        self._tell_watchdog = tell_watchdog
         self._workspace, self._journal, self._group, self._workflow = workspace, journal, group, workflow
         self._drivers: dict[str, BatchDriver] = {}
         self._clients = 0
@@ -79,7 +81,7 @@ class Engine:
             self._changed.set()
 
     def _answer(self, line: bytes) -> EngineReply:
-        self._report_progress()
+        self._tell_watchdog(ASKED)
         try:
             if not self._accept_unless_locked(EngineRequest.model_validate_json(line)):
                 error = f"{holder_name(self._workspace) or 'another command'} is using the batch"
@@ -138,8 +140,8 @@ class Engine:
         return self._drivers[batch_id]
 
     def _note_change(self, happened: Sequence[Event]) -> None:
-        if any(isinstance(event, TaskEvent) for event in happened):
-            self._report_progress()
+        if any(isinstance(event, TaskEvent) and not is_progress(event) for event in happened):
+            self._tell_watchdog(PROGRESS)
         self._changed.set()
 
     def _write_state_file(self, pid: int | None) -> None:

@@ -4,7 +4,7 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import anyio
 from anyio import to_thread
@@ -28,7 +28,7 @@ class Watchdog:
     lock: int
     listener: int
     link: socket.socket
-    _has_progressed: bool = False
+    _sent: set[bytes] = field(default_factory=set)
 
     async def keep_alive(self) -> None:
         """Replace the watchdog whenever it is killed. It sends nothing, so the link is readable only then."""
@@ -41,14 +41,12 @@ class Watchdog:
                 log.warning("cannot start a watchdog", error=str(error))
                 await anyio.sleep(1)
 
-    def report_progress(self) -> None:
-        """Say that a crash from now on is not a repetition of the last one."""
-        if not self._has_progressed:
-            self._has_progressed = True
-            self._send(watchdog_process.PROGRESS)
-
-    def report_finished(self) -> None:
-        self._send(watchdog_process.FINISHED)
+    def report(self, message: bytes) -> None:
+        """Send one of the messages of `watchdog_process`, unless this watchdog has had it."""
+        if message not in self._sent:
+            self._sent.add(message)
+            with suppress(OSError):  # The watchdog has just died.
+                self.link.send(message)
 
     def _replace(self) -> None:
         ours, theirs = socket.socketpair()
@@ -56,8 +54,4 @@ class Watchdog:
             shared = (self.lock, self.listener, theirs.fileno())
             subprocess.run(watchdog_command(self.workspace, *shared), pass_fds=shared)
         self.link.close()
-        self.link = ours
-
-    def _send(self, message: bytes) -> None:
-        with suppress(OSError):  # The watchdog has just died.
-            self.link.send(message)
+        self.link, self._sent = ours, set()

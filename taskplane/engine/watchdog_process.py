@@ -14,7 +14,8 @@ import socket
 import sys
 import time
 
-PROGRESS, FINISHED = b"+", b"."  # What an engine sends through the link.
+# What an engine sends through the link: it has read a request, has advanced a task, has raised, or is done.
+ASKED, PROGRESS, FAILED, FINISHED = b"?", b"+", b"!", b"."
 _RESTART_DELAYS = (0, 1, 2, 4, 8)  # In seconds. A crash after the last of these is the final one.
 _STABLE_SECONDS = 600  # The death of an engine that has lived this long is no repeated crash.
 
@@ -36,7 +37,9 @@ def main(lock: int, listener: int, link_fd: int, command: list[str]) -> None:
         if FINISHED in received or (is_first and not received):
             return
         is_first = False
-        was_healthy = PROGRESS in received or time.monotonic() - began > _STABLE_SECONDS
+        # Other lanes keep advancing while one action raises again and again, so progress excuses only a kill.
+        was_killed_at_work = PROGRESS in received and FAILED not in received
+        was_healthy = was_killed_at_work or time.monotonic() - began > _STABLE_SECONDS
         crashes = 1 if was_healthy else crashes + 1
         if crashes > len(_RESTART_DELAYS):
             os.close(listener)

@@ -24,7 +24,7 @@ from taskplane.worktrees.run_paths import present_repositories
 _CALLER_VARIABLES = ACTOR_VARIABLE, REASON_VARIABLE = "TASKPLANE_ACTOR", "TASKPLANE_REASON"
 _RUN_FILES = ("**/.pi/runtime/", "**/.pi/projects/", "**/.pi/batch-state.json*", "/.worktrees/")
 _ANSWER_SECONDS = 120
-_MAX_STARTS = 3
+_MAX_SENDS = 4  # The request itself may be what crashes the engine.
 
 
 def engine_pid(workspace: Workspace) -> int | None:
@@ -46,13 +46,14 @@ def send(workspace: Workspace, batch_id: str, *events: Event, notify: Callable[[
 def _ask(workspace: Workspace, batch_id: str, events: Sequence[Event]) -> EngineReply:
     request = EngineRequest(batch_id=batch_id, events=tuple(events), lock_holder=own_holder_name(workspace))
     message = f"{request.model_dump_json()}\n".encode()
-    deadline, starts = awake() + _ANSWER_SECONDS, 0
-    while starts < _MAX_STARTS and awake() < deadline:
+    deadline, sends = awake() + _ANSWER_SECONDS, 0
+    while sends < _MAX_SENDS and awake() < deadline:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(_ANSWER_SECONDS)
             # An engine that is just ending turns us away; the next round starts a new one.
             with suppress(ConnectionError, FileNotFoundError, TimeoutError):
-                starts += _connect(workspace, connection)
+                _connect(workspace, connection)
+                sends += 1
                 connection.sendall(message)
                 if line := connection.makefile("rb").readline():
                     return EngineReply.model_validate_json(line)
@@ -72,8 +73,8 @@ def make_runtime_folder(workspace: Workspace) -> None:
         git(workspace.runtime, "init", "-q", "--template=")
 
 
-def _connect(workspace: Workspace, connection: socket.socket) -> bool:
-    """Connect to the engine, and return whether one had to be started.
+def _connect(workspace: Workspace, connection: socket.socket) -> None:
+    """Connect to the engine, and start one if there is none.
 
     A new engine inherits the lock and a socket with our connection waiting, so no second one can start
     and it cannot end before it has heard us.
@@ -81,7 +82,7 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
     with socket_address(workspace.runtime / SOCKET_NAME) as address:
         if not (lock := try_lock(workspace.engine_lock)):
             connection.connect(address)
-            return False
+            return
         with lock, socket.socket(socket.AF_UNIX) as listener, workspace.engine_log.open("ab") as log:
             check_disk_space(workspace.runtime)
             lock.truncate(0)
@@ -99,4 +100,3 @@ def _connect(workspace: Workspace, connection: socket.socket) -> bool:
                 pass_fds=(lock.fileno(), listener.fileno()),
                 start_new_session=True,
             )
-    return True

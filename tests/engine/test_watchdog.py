@@ -1,6 +1,8 @@
 """A dead engine comes back by itself."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from support.project import eventually
@@ -103,6 +105,35 @@ def test_after_repeated_crashes_it_stops_and_notifies(project, cause):
         assert project.calls() == ["TP-1"]
     else:
         assert "Traceback" in log.read_text()
+
+
+def refuse_events(project, type):
+    trigger = f"BEFORE INSERT ON events WHEN new.type = '{type}' BEGIN SELECT raise(ABORT, 'refused'); END"
+    with closing(sqlite3.connect(project.root / ".pi/runtime/journal.db")) as journal:
+        journal.execute(f"CREATE TRIGGER refusal {trigger}")
+
+
+def test_the_progress_of_other_lanes_does_not_excuse_an_action_that_keeps_raising(project):
+    project.configure(
+        runner={"worker": {"agent": "stream"}}, supervisor={"notify": 'cat >> "$CONTROL/notices"'}
+    )
+    project.task("TP-1", "hold; work; tick")
+    project.task("TP-2", "hold; work; date +%N > more; sleep 1")  # It is called again and again.
+    project.start("TP-1", "TP-2")
+    refuse_events(project, "stack_built")
+
+    project.release("TP-1", "TP-2")
+
+    assert "keeps crashing" in eventually(lambda: notices(project))[0]["message"]
+    assert (project.root / ".pi/runtime/engine.log").read_text().count("engine failed") == 6
+
+
+def test_a_request_that_crashes_the_engine_is_not_sent_for_ever(project):
+    project.task("TP-1", "hold")
+    project.start("TP-1")
+    refuse_events(project, "batch_paused")
+
+    assert "the engine does not answer" in project.run("orch-pause", code=1)
 
 
 def test_after_a_reboot_the_views_show_the_lane_as_stopped(project):
