@@ -26,8 +26,8 @@ from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_text
 from taskplane.util.redaction import redacted
 
-StopReason = Literal["context", "money", "stalled", "no_progress", "overtime", "lost_worktree"]
-_BREAKING_STOPS = ("context", "stalled", "no_progress")  # The conversation is not continued after these.
+StopReason = Literal["context", "money", "stalled", "only_talks", "overtime", "lost_worktree"]
+_BREAKING_STOPS = ("context", "stalled", "only_talks")  # The conversation is not continued after these.
 POLL_SECONDS = 0.1
 IDLE_POLL_SECONDS = 0.9
 _REPORT_SECONDS = 1
@@ -176,12 +176,12 @@ class AgentCall:
             self._reported, self._reported_at = progress, awake()
         if not all(repo.worktree.exists() for repo in ctx.repos.values()):
             self._stop_reason = "lost_worktree"
-        elif awake() - self._started > live.call_minutes * 60:
-            self._stop_reason = "overtime"
         elif self._stalls.is_stalled(live.stall_minutes * 60):
             self._stop_reason = "stalled"
         elif self._is_worker and self._stalls.has_changed_nothing(2 * live.stall_minutes * 60):
-            self._stop_reason = "no_progress"
+            self._stop_reason = "only_talks"
+        elif awake() - self._started > live.call_minutes * 60:
+            self._stop_reason = "overtime"
         elif ctx.spend_limit.must_stop(live, progress.cost_usd, with_grace=self._output.closing):
             self._stop_reason = "money"
         elif self._is_worker:

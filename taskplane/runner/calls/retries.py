@@ -67,7 +67,7 @@ class RetryingCaller:
             case "stalled":
                 how = f"no output and no changed file for {live.stall_minutes:g} minutes"
                 raise AttemptAborted("stalled", f"{name} stalled: {how}\n{result.last_output}")
-            case "no_progress":
+            case "only_talks":
                 how = f"no changed file and no ticked item for {2 * live.stall_minutes:g} minutes"
                 raise AttemptAborted("stalled", f"{name} stalled: {how}\n{result.last_output}")
             case "overtime":

@@ -148,7 +148,9 @@ class FailureSettings(Model):
         "attempt. 0 turns that off too.",
     )
     stall_timeout: v.PositiveAmount = setting(
-        60, "Minutes in which an agent may print nothing and change no file. A talking worker gets double."
+        30,
+        "Minutes in which an agent may print nothing and change no file. "
+        "A worker that prints but changes no file is stalled after twice this time.",
     )
     max_worker_minutes: v.PositiveAmount = setting(
         120, "How long one call of a worker, a reviewer or the supervisor may take."
