@@ -12,6 +12,7 @@ from taskplane.agents.adapters.provider_errors import classify_error, classify_m
 from taskplane.cli.time_parsing import next_moment
 from taskplane.core import actions as a
 from taskplane.core import events as e
+from taskplane.core.models.usage import Usage
 from taskplane.core.reducer.apply import apply
 from taskplane.core.scheduling.forecast import samples_of
 from taskplane.core.wanted_actions import wanted_actions
@@ -276,3 +277,31 @@ def test_a_deadline_that_comes_after_the_end_keeps_its_time():
     apply(sim.batch, e.DeadlineReached(until=7 * HOUR, time=7 * HOUR))
 
     assert (sim.batch.deadline.time, sim.batch.deadline.is_reached) == (7 * HOUR, True)
+
+
+def call(sim, **ending):
+    start = e.CallStarted(task_id="A", attempt=1, role="worker", agent="x", model="", steerable=False)
+    plain = dict.fromkeys(("usage", "context_percent", "error", "fault", "retry_at", "trace"))
+    fields = dict(start, **plain, priced=True, tool_calls=0, seconds=1, type="call_ended") | ending
+    sim.feed(start)
+    sim.feed(e.CallEnded.model_construct(**fields))
+    return [notice.text for notice in sim.batch.notifications.waiting]
+
+
+def test_one_models_long_limit_does_not_hide_the_accounts():
+    sim = night(task("A"))
+    call(sim, limited_model="opus", usage_resets_at=168 * HOUR)
+
+    assert call(sim, usage_resets_at=5 * HOUR) == [
+        "x has reached a usage limit for opus, which resets at",
+        "x has reached a usage limit, which resets at",
+    ]
+
+
+def test_the_first_call_without_a_price_is_notified():
+    sim = night(task("A"))
+    call(sim, usage=Usage(input_tokens=9), priced=False)
+
+    (notice,) = call(sim, usage=Usage(input_tokens=9), priced=False)
+
+    assert "no budget limits it" in notice

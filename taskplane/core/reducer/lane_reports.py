@@ -32,7 +32,7 @@ def apply_report(batch: BatchState, report: e.LaneReport) -> None:
         case e.CallProgressed():
             _update_cost(batch, item.calls[-1], report)
         case e.CallEnded():
-            _end_call(batch, item.calls[-1], report)
+            _end_call(batch, item, report)
             if report.role == "worker":
                 handoff.trace = report.trace or handoff.trace
         case e.TurnBegan():
@@ -91,16 +91,26 @@ def _update_cost(batch: BatchState, call: CallState, figures: e.CallFigures) -> 
     call.figures = figures
 
 
-def _end_call(batch: BatchState, call: CallState, ending: e.CallEnded) -> None:
+def _end_call(batch: BatchState, item: WorkItem, ending: e.CallEnded) -> None:
+    call = item.calls[-1]
     _update_cost(batch, call, ending)
     call.running = False
-    agent, reset = ending.agent, ending.usage_resets_at
+    key, reset = e.limit_key(ending.agent, ending.limited_model), ending.usage_resets_at
     if ending.retry_at is not None:
-        key = e.limit_key(agent, ending.limited_model)
         batch.rate_limits[key] = max(ending.retry_at, batch.rate_limits.get(key, 0))
-    if reset and batch.notifications.is_new_limit(agent, reset, ending.time):
-        text = f"{agent} has reached a usage limit, which resets at"
+    if reset and batch.notifications.is_new_limit(key, reset, ending.time):
+        model = f" for {ending.limited_model}" if ending.limited_model else ""
+        text = f"{ending.agent} has reached a usage limit{model}, which resets at"
         batch.notify(Notice("attention", text, reset, is_limit=True))
+    if ending.usage and not ending.priced and batch.task_budget_left(item) is not None:
+        _warn_of_unknown_price(batch, ending.agent)
+
+
+def _warn_of_unknown_price(batch: BatchState, agent: str) -> None:
+    """An agent may choose its own model, so the start of the batch could not say this."""
+    if agent not in batch.notifications.unpriced_agents:
+        batch.notifications.unpriced_agents.add(agent)
+        batch.notify(Notice("attention", f"no price is known for {agent}'s model, so no budget limits it"))
 
 
 def _add_review(state: TaskState, review: Review) -> None:

@@ -21,14 +21,17 @@ class NotificationQueue:
     waiting: list[Notice] = field(default_factory=list)
     sent: int = 0
     error: str = ""  # From the command's latest run.
-    resets: dict[str, int] = field(default_factory=dict)  # When each agent's latest usage limit resets.
+    resets: dict[str, int] = field(
+        default_factory=dict
+    )  # When the latest usage limits reset, by `limit_key`.
+    unpriced_agents: set[str] = field(default_factory=set)  # The operator has been told of these.
 
-    def is_new_limit(self, agent: str, reset: int, time: int) -> bool:
+    def is_new_limit(self, key: str, reset: int, time: int) -> bool:
         """Record a usage limit. Many lanes may meet the same one, which needs only one notice."""
-        known = self.resets.get(agent, 0)
+        known = self.resets.get(key, 0)
         if time < known and reset < known + _SAME_RESET_MS:
             return False
-        self.resets[agent] = reset
+        self.resets[key] = reset
         return True
 
     def next_run(self) -> list[Notice]:
