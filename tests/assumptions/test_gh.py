@@ -131,8 +131,9 @@ def test_a_moved_submodule_is_named_without_gits_quoting(github):
             "team:work",
         ),
         ({"remote.upstream.gh-resolved": "base"}, "example.com/up/project", "team:work"),
+        ({"remote.origin.gh-resolved": "other/project"}, "example.com/other/project", "team:work"),
     ],
-    ids=["an unrelated upstream", "a fork by git's config", "a fork by gh's"],
+    ids=["an unrelated upstream", "a fork by git's config", "a fork by gh's", "a default with no remote"],
 )
 def test_a_pull_request_names_its_repository_and_a_forks_owner(github, tmp_path, settings, target, head):
     root = github.repository.root

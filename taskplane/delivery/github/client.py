@@ -159,7 +159,7 @@ class GitHub:
 
     def open(self, branch: str, base: str, title: str, body: str, *, draft: bool = False) -> str:
         """Create a pull request, and return its URL."""
-        options = ["--base", self._usable_base(base), "--head", self._head(branch), "--title", title]
+        options = ["--base", base, "--head", self._head(branch), "--title", title]
         if draft:
             options.append("--draft")
         if (created := self._gh(["create", *options, "--body-file", "-"], body)).returncode:
@@ -170,8 +170,7 @@ class GitHub:
         self, request: PullRequest, body: str, *, title: str | None = None, base: str | None = None
     ) -> None:
         options = ["--title", title] if title and title != request.title else []
-        if base and self._usable_base(base) != request.base:
-            options += ["--base", self._usable_base(base)]
+        options += ["--base", base] if base and base != request.base else []
         if not options and body == request.body:
             return
         if (edited := self._gh(["edit", request.url, *options, "--body-file", "-"], body)).returncode:
@@ -180,7 +179,7 @@ class GitHub:
     def _head(self, branch: str) -> str:
         return f"{self.pushed.owner}:{branch}" if self.is_fork else branch
 
-    def _usable_base(self, branch: str) -> str:
+    def usable_base(self, branch: str) -> str:
         """A fork's branch cannot be the base of a pull request elsewhere, so those are not stacked."""
         return self.base if self.is_fork else branch
 

@@ -29,10 +29,13 @@ def find_remotes(repository: Repository, base: str) -> tuple[Remote, Remote] | N
     choices = [*settings, "origin", *(names if len(names) == 1 else ())]
     if not (pushed := next((name for name in choices if name in names), None)):
         return None
-    # `gh repo set-default` and `gh repo fork` mark a remote in this way.
-    defaults = [name for name in names if repository.setting(f"remote.{name}.gh-resolved") == "base"]
-    target = next(name for name in (*defaults, tracked, pushed) if name and name in names)
-    return _remote(repository, pushed, "--push"), _remote(repository, target)
+    # `gh repo set-default` and `gh repo fork` mark a remote with `base`, or with OWNER/REPO if that has none.
+    marks = {name: mark for name in names if (mark := repository.setting(f"remote.{name}.gh-resolved"))}
+    target = _remote(repository, next(name for name in (*marks, tracked, pushed) if name and name in names))
+    if target.slug and "/" in (mark := marks.get(target.name, "")):
+        owner, repo = mark.split("/")[-2:]
+        target = Remote(target.name, f"{target.slug.partition('/')[0]}/{owner}/{repo}")
+    return _remote(repository, pushed, "--push"), target
 
 
 def _remote(repository: Repository, name: str, *options: str) -> Remote:

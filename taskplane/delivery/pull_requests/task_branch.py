@@ -76,6 +76,7 @@ class TaskBranch:
             raise UserError(message, hint="leave out --per-task")
         stack = {id: request for id, request in self._in_this_repo(needed).items() if request.is_open}
         target = next((request.branch for request in stack.values()), self.base.base_branch)
+        target = self.base.github.usable_base(target)
         state: PullRequestState = "opened"
         if (existing := self.publisher.existing) and existing.is_open:
             state = "unchanged" if branch.tip == self._remote_tip else "updated"
@@ -148,7 +149,7 @@ class TaskBranch:
         yield from base.github.remarks(base.head, base.commits[-1], branch.tip)
         # A pull request has only one base, but the task may depend on several open ones.
         tips = {id: request.commit for id, request in stack.items() if request.commit}
-        target = next(iter(tips.values()), "")
+        target = base.commits[0] if base.github.is_fork else next(iter(tips.values()), "")
         if others := [id for id, tip in tips.items() if not base.repository.contains(target, tip)]:
             yield f"It also holds the work of {listed(others)}, until that is merged."
         closed = {issue for repo in landed.changes for issue in landed.closes(repo)}

@@ -36,8 +36,9 @@ class ChildPullRequests:
         github, remarks = publisher.github, []
         assert origin.base_branch and handover.commit
         base = next((other.branch for other in below if other.url), origin.base_branch)
-        if base != handover.base:
-            remark = f"{handover.base} has no draft, so this one is for {base}, and holds that work too."
+        if (base := github.usable_base(base)) != handover.base:
+            why = "is in a fork" if github.is_fork else "has no draft"
+            remark = f"{handover.base} {why}, so this one is for {base}, and holds that work too."
             remarks.append(remark)
         if target := github.fetch(origin.base_branch):
             remarks += github.remarks(target, origin.base_commit, handover.commit)
