@@ -92,7 +92,8 @@ def possibly_merged_folders(repository: Repository, start: str, tips: Iterable[s
         options = ("--full-history", "--diff-merges=first-parent", *([f"^{fork}"] if fork else []))
         return git(repository.root, *log, *options, *commits, "--", f":(glob)**/{DONE_FILE}").fields
 
-    users = (*(f"--exclude={prefix}/*" for prefix in BRANCH_PREFIXES), "--branches", "--remotes", start)
+    local = (*(f"--exclude={prefix}/*" for prefix in BRANCH_PREFIXES), "--branches")
+    users = (*local, "--exclude=*/orch/*", "--remotes", start)
     taken_back = ("--diff-filter=D", "--glob=refs/heads/orch", "--glob=refs/taskplane")
     return folders_marked_done([*changed(*users), *changed(*taken_back)])
 

@@ -159,10 +159,10 @@ class Journal:
         return [child for event in events for child in event.confirmed]
 
     def _select(self, condition: str, *values: str | int) -> list[tuple[int, e.Event]]:
-        query = f"SELECT seq, run, type, body FROM events WHERE {condition} ORDER BY seq"
+        query = f"SELECT seq, run, type, CAST(body AS BLOB) FROM events WHERE {condition} ORDER BY seq"
         return [(seq, self._read(*row)) for seq, *row in self._db.execute(query, values)]
 
-    def _read(self, run: str, type: str, body: str) -> e.Event:
+    def _read(self, run: str, type: str, body: bytes) -> e.Event:
         try:
             model = e.MODELS_BY_TYPE.get(type)
             return model.model_validate_json(body) if model else EVENT.validate_json(body)

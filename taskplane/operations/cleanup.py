@@ -115,10 +115,11 @@ class PastRef:
 
 
 def find_old_logs(workspace: Workspace, journal: Journal) -> list[Path]:
-    """List the log folders of past runs that nothing has been written to for `OLD_LOG_DAYS`."""
+    """List the folders of logs and lane reports that no run has written to for `OLD_LOG_DAYS`."""
     in_use = {*journal.batch_ids()[-1:], *journal.active_run_ids()}
     limit = time.time() - OLD_LOG_DAYS * 86_400
-    folders = (folder for folder in workspace.runtime.glob("*/logs") if folder.parent.name not in in_use)
+    every = (*workspace.runtime.glob("*/logs"), *workspace.runtime.glob("*/lane-*/"))
+    folders = (folder for folder in every if folder.parent.name not in in_use)
     return sorted(
         folder
         for folder in folders

@@ -134,7 +134,8 @@ def clean_up(
                 for repo, repository in present_repositories(workspace).items():
                     repository.delete_refs([ref.name for ref in refs if ref.can_delete and ref.repo == repo])
             found += (CleanupResult(ref.name + in_repo(ref.repo), ref.can_delete, ref.why) for ref in refs)
-            old_logs = find_old_logs(workspace, journal)
+            if not any(mismatch.fix_failed for mismatch in lanes):  # Saving a lane needs its reports.
+                old_logs = find_old_logs(workspace, journal)
     if logs:
         for folder in () if dry_run else old_logs:
             shutil.rmtree(folder)
@@ -299,7 +300,8 @@ def _is_state_file_current(paths: RunPaths, batch: BatchState) -> bool:
 
 def _set_journal_aside(workspace: Workspace) -> str:
     if not (lock := try_lock(workspace.engine_lock)):
-        raise UserError(f"process {engine_pid(workspace)} still writes it", hint="end that, and try again")
+        hint = "end that and its parent, the watchdog, and try again"
+        raise UserError(f"process {engine_pid(workspace)} still writes it", hint=hint)
     with lock:
         name = f"{workspace.journal.name}.damaged-{now()}"
         for suffix in ("-wal", "-shm", ""):

@@ -174,5 +174,6 @@ def test_a_branch_that_plainly_waits_costs_two_git_calls(week, monkeypatch):
     for n in range(3, 8):
         week.git("branch", branch := f"orch/op-2026010{n}T000000")
         week.change("Merge", {f"{week.area}/TP-{n}-job/.DONE": ""}, branch)
+        week.git("update-ref", f"refs/remotes/origin/{branch}", branch)
 
     assert git_calls() <= with_one + 5 * 2

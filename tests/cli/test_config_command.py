@@ -184,3 +184,8 @@ def test_saved_defaults_reach_the_next_init(project):
 def test_a_mistyped_agent_is_refused(project, key):
     assert "claude" in project.run("config", key, "cluade").err
     assert "cluade" not in project.run("config").out
+
+
+def test_a_test_command_may_be_called_agent(project):
+    project.run("config", "taskRunner.testing.commands.agent", "make test-agent")
+    assert "make test-agent" in project.run("config").out

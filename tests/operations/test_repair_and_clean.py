@@ -207,24 +207,25 @@ def two_batches(project):
     return first
 
 
-def test_a_bad_event_in_an_earlier_batch_costs_only_that_batchs_history(project):
+@pytest.mark.parametrize("body", [b"{", b"{\xff}"], ids=["no JSON", "no UTF-8"])
+def test_a_bad_event_in_an_earlier_batch_costs_only_that_batchs_history(project, body):
     first = two_batches(project)
     with closing(sqlite3.connect(project.root / ".pi/runtime/journal.db")) as journal, journal:
-        journal.execute("UPDATE events SET body = '{' WHERE seq = 3")
+        journal.execute("UPDATE events SET body = CAST(? AS TEXT) WHERE seq = 3", (body,))
     assert "orch-repair" in project.run("history", code=2)
 
     project.run("orch-repair")
 
     history = project.run("history")
     assert project.state()["batchId"] in history and first not in history
-    assert "batch_started" in (project.root / f".pi/runtime/journal.db.damaged-{first}.jsonl").read_text()
+    assert b"batch_started" in (project.root / f".pi/runtime/journal.db.damaged-{first}.jsonl").read_bytes()
     assert "TP-1 already landed" in project.run("orch", "all")
 
 
 def test_clean_offers_to_delete_old_logs_but_never_the_latest_batchs(project):
     first = two_batches(project)
     assert "--logs" not in project.run("clean")
-    for path in project.root.glob(".pi/runtime/*/logs/**/*"):
+    for path in project.root.glob(".pi/runtime/*/*/**/*"):
         for old in (path, path.parent):
             os.utime(old, (0, 0))
 
@@ -233,6 +234,7 @@ def test_clean_offers_to_delete_old_logs_but_never_the_latest_batchs(project):
     assert len(list(project.root.glob(".pi/runtime/*/logs"))) == 2
     project.run("clean", "--logs")
 
+    assert not any(project.root.glob(f".pi/runtime/{first}/lane-*"))
     assert [logs.parent.name for logs in project.root.glob(".pi/runtime/*/logs")] == [
         project.state()["batchId"]
     ]

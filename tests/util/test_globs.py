@@ -12,6 +12,9 @@ def test_a_pattern_with_many_stars_gets_an_answer():
 
 
 def test_a_long_list_and_names_that_are_not_utf8_are_matched():
-    matches = path_matcher([*(f"/package-{number}/**/*.py" for number in range(2000)), "*.txt"])
+    matches = path_matcher(
+        [*(f"/package-{number}/**/*.py" for number in range(5000)), "*.txt", "!/package-0/b.py"]
+    )
 
     assert matches("package-1999/é/\udcff.py") and matches("\udcff.txt") and not matches("package-1/a.js")
+    assert matches("package-0/a.py") and not matches("package-0/b.py")

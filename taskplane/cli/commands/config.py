@@ -14,7 +14,7 @@ from taskplane.settings.detection.starter_config import save_init_defaults
 from taskplane.settings.files.editing import parse_value, set_value
 from taskplane.settings.files.sources import preferences_source, project_sources
 from taskplane.settings.loading import load_settings
-from taskplane.settings.models.known_keys import Key, dotted, find_key
+from taskplane.settings.models.known_keys import Key, dotted, find_key, node_at
 from taskplane.settings.models.schema import config_schema
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
@@ -70,7 +70,8 @@ def _show(workspace: Workspace, section: Key, as_json: bool) -> None:
 
 def _set(workspace: Workspace, key: Key, text: str, for_user: bool, as_json: bool) -> None:
     value = parse_value(key, text)
-    if key[-1] in _AGENT_KEYS and isinstance(value, str) and value:
+    is_own_name = key[-1] not in node_at(key[:-1]).children  # As that of a test command.
+    if key[-1] in _AGENT_KEYS and not is_own_name and isinstance(value, str) and value:
         _check_agent_name(workspace, value)
     source = set_value(workspace, key, value, for_user=for_user)
     message = f"Set {dotted(key)} = {_json_literal(value)} in {source.name}"

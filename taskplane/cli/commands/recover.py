@@ -102,7 +102,7 @@ def clean(
         if lines and dry_run:
             lines.append(_UNCHANGED)
         if report.old_logs:
-            runs = counted(len(report.old_logs), "run")
+            runs = counted(len({folder.parent for folder in report.old_logs}), "run")
             lines.append(
                 f"The logs of {runs} are over {OLD_LOG_DAYS} days old. `taskplane clean --logs` deletes them."
             )

@@ -1,5 +1,6 @@
 """Builds a batch's report. The journal names each task's merge commits, and git counts their lines."""
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -41,7 +42,9 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
     until = record.started_at + round(record.seconds * 1000)
     has_branch = status.orch_branch in branches
     return m.BatchReport(
-        **dict(record),
+        **dict(
+            record, counts=dict.fromkeys(record.counts, 0) | Counter(task.status for task in status.tasks)
+        ),
         orch_branch=status.orch_branch if has_branch else None,
         integrated_into=sorted({*batch.integration.into.values()}) if batch.integration else [],
         next_steps=(_next_steps if is_latest else _old_batch_steps)(status, has_branch=has_branch),
