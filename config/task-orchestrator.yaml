@@ -46,7 +46,7 @@ failure:
   on_task_failure: skip-dependents # Or stop-wave, stop-all.
   on_merge_failure: pause # An unresolved conflict holds its task. `abort` ends the batch.
   max_retries: 3
-  stall_timeout: 60 # Minutes with no output and no changed file.
+  stall_timeout: 30 # Minutes with no output and no changed file.
   max_worker_minutes: 120 # For one call.
   abort_grace_period: 60 # Seconds.
 
