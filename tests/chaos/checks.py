@@ -77,8 +77,8 @@ def no_ticked_step_is_done_again(seen):
 
 
 def no_worker_is_called_without_cause(seen):
-    """A worker may find nothing to do only where a kill kept the call before from being known to be over."""
-    roles, finished, in_turn, started, cut = {}, set(), set(), Counter(), Counter()
+    """A worker may find nothing to do only after a call whose end a kill hid, or after a repair to check."""
+    roles, finished, in_turn, started, excused = {}, set(), set(), Counter(), Counter()
     for event in seen.events:
         id = event.get("taskId")
         match event:
@@ -87,10 +87,12 @@ def no_worker_is_called_without_cause(seen):
                     yield f"a worker was called for {id} after it had finished"
                 in_turn.add(id)
                 started[id] += 1
+            case {"type": "remarked", "advice": str(advice)} if advice.startswith("Check the work again"):
+                excused[id] += 1
             case {"type": "turn_ended"}:
                 in_turn.discard(id)
             case {"type": "attempt_ended", "outcome": outcome}:
-                cut[id] += id in in_turn and outcome in ("crashed", "interrupted")
+                excused[id] += id in in_turn and outcome in ("crashed", "interrupted")
                 in_turn.discard(id)
                 if outcome == "finished" and roles[id] == "worker":
                     finished.add(id)
@@ -103,7 +105,7 @@ def no_worker_is_called_without_cause(seen):
     workers = [call for call in calls_in(seen.diary) if call.role == "worker"]
     for id in Counter(call.task for call in workers) - started:
         yield f"{id} had calls that the journal does not know"
-    for id in Counter(call.task for call in workers if call.was_idle) - cut:
+    for id in Counter(call.task for call in workers if call.was_idle) - excused:
         yield f"a worker was called for {id} with nothing to do"
 
 
