@@ -144,7 +144,9 @@ class Sandbox(Model):
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
         """Yield a temporary folder that has the same path inside the sandbox."""
-        with tempfile.TemporaryDirectory(dir=self.create_temp() if self.is_on else None) as folder:
+        parent = self.create_temp() if self.is_on else None
+        # An interrupted command may still write there, and that error must not hide the interruption.
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
             yield Path(folder)
 
     def create_temp(self) -> Path:

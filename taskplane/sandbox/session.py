@@ -45,6 +45,9 @@ class SandboxSession:
         with self._lock, open(reader, "rb", buffering=0) as stdout:  # noqa: PTH123
             try:
                 pid = self._submit(sandbox, environment, request, [stdin.fileno(), writer, stderr.fileno()])
+            except BaseException:
+                self._disconnect()  # The next command would take this one's answers for its own.
+                raise
             finally:
                 os.close(writer)
             try:
