@@ -3,6 +3,8 @@
 import signal
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _RESEND_SECONDS = 0.05
 
@@ -10,6 +12,17 @@ _RESEND_SECONDS = 0.05
 def exit_on_hangup() -> None:
     signal.signal(signal.SIGHUP, _exit)
     sys.unraisablehook = _resend_if_swallowed
+
+
+@contextmanager
+def errors_as_exit() -> Iterator[None]:
+    """After a hangup, turn any error into the exit. Interrupted code may fail while it unwinds."""
+    try:
+        yield
+    except Exception:
+        if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+            sys.exit()
+        raise
 
 
 def _exit(*_: object) -> None:

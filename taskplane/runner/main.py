@@ -11,7 +11,7 @@ from typing import Any
 
 from taskplane.core.events import AttemptOutcome, JobRole
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
-from taskplane.runner.hangup import exit_on_hangup
+from taskplane.runner.hangup import errors_as_exit, exit_on_hangup
 from taskplane.runner.lane_files import Lane, RunnerLaunch
 from taskplane.runner.notepad import NotepadServer
 from taskplane.runner.output import feed, pane
@@ -53,7 +53,8 @@ def main(launch_file: Path) -> None:
         # A thread draws the pane, so that a slow or closed pane never blocks the work.
         threading.Thread(target=pane.show, args=(lane.feed,), daemon=True).start()
         try:
-            _serve(lane, fifo, port)
+            with errors_as_exit():
+                _serve(lane, fifo, port)
         except SystemExit:
             # No engine may be there to notice, and an agent must not keep working unwatched.
             end_interrupted_attempt(lane, "its tmux session ended")
@@ -76,7 +77,7 @@ def _run_attempt(ctx: AttemptContext, notepad: NotepadServer) -> None:
     outcome: AttemptOutcome
     hold, question = None, ""
     try:
-        with notepad.serving(ctx):
+        with errors_as_exit(), notepad.serving(ctx):
             outcome, reason = "finished", _ROLES[job.role](ctx)
     except AttemptAborted as aborted:
         outcome, reason, hold, question = aborted.outcome, str(aborted), aborted.hold, aborted.question

@@ -22,9 +22,26 @@ try:
 except SystemExit:
     print("cleaned up")
 """
+ERROR_WHILE_UNWINDING = """
+import signal
+from taskplane.runner.hangup import errors_as_exit, exit_on_hangup
+
+exit_on_hangup()
+try:
+    with errors_as_exit():
+        try:
+            signal.raise_signal(signal.SIGHUP)
+        finally:
+            raise RuntimeError("release unlocked lock")
+except SystemExit:
+    print("cleaned up")
+"""
 
 
-def test_a_hangup_that_arrives_in_a_finalizer_is_not_lost():
-    done = subprocess.run([sys.executable, "-c", HANGUP_IN_A_FINALIZER], capture_output=True, text=True)
+@pytest.mark.parametrize(
+    "program", [HANGUP_IN_A_FINALIZER, ERROR_WHILE_UNWINDING], ids=["finalizer", "error"]
+)
+def test_a_hangup_is_not_lost(program):
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
 
     assert (done.stdout, done.stderr) == ("cleaned up\n", "")
