@@ -51,11 +51,10 @@ def test_an_engine_killed_just_after_moving_the_branch_does_not_land_twice(proje
     hook.write_text(f'#!/bin/sh\nif [ "$1" = committed ] && grep -q heads/orch/; then {kill}; fi\n')
     hook.chmod(0o755)
     project.release("TP-1")
-    project.run("orch-wait", code=1)
-    assert project.landed("out/TP-1") and not project.events("task_landed")
 
-    project.run("orch-resume")
+    project.run("orch-wait")
 
+    assert project.state()["engineRestarts"] == 1
     assert project.git("log", "--merges", "--format=%s", project.state()["orchBranch"]) == "Merge TP-1: Job"
     assert project.calls() == ["TP-1"]
 

@@ -152,7 +152,9 @@ def test_plain_lines_where_nobody_watches(project, variable):
     pane = Pane(project, "orch", "all", variables=[variable])
     project.await_holding("TP-1", "TP-2")
     project.release("TP-1")
-    assert all(re.match(r"\d\d:|warning|$", line) for line in pane.shows("TP-1 landed").splitlines()[2:])
+    since_start = pane.shows("TP-1 landed").partition("in 1 wave")[2]
+    assert "TP-2 started" in since_start
+    assert all(re.match(r"\d\d:|$", line) for line in since_start.splitlines())
 
 
 def test_watching_through_a_pipe_starts_with_the_status(project):

@@ -165,7 +165,7 @@ def test_what_one_node_spends_stops_the_other(project):
     project.release("TP-002")
 
     assert "the batch's budget is spent" in project.run("orch-wait", code=3)
-    assert project.about("TP-002")["costUsd"] == 1.2
+    assert project.about("TP-002")["costUsd"] == 2.4  # A prompt that long costs $6 for a million tokens.
     assert project.saved("TP-001", "out/TP-001")
     eventually(lambda: not project.processes())
     project.run("orch-abort")
