@@ -26,6 +26,7 @@ merge:
   verify: [] # Shell commands that must pass on the merged tree. Empty: testing.commands.
   timeout_minutes: 90 # For each check, worktree command, commit or call of the merger.
   order: fewest-files-first # Or sequential.
+  squash: false # Whether integration makes one commit for each task.
   agent: inherit # Who resolves conflicts.
   # union_files: [CHANGELOG.md, AUTHORS] # Lines that both sides added are all kept.
 

@@ -13,6 +13,7 @@ from taskplane.util.redaction import redacted
 MAX_ANSWER_LENGTH = 256 * 1024
 _MAX_CANDIDATES = 200
 _OBJECT_START = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
+_OPENING_FENCE = re.compile(r"```\w*\Z")
 _INLINE_START = re.compile(r"(?:^|\s)(?=\{)")
 
 AnswerT = TypeVar("AnswerT", bound=Model)
@@ -29,6 +30,9 @@ class Note(Model):
 
 
 class WorkerResult(Model):
+    summary: str | None = Field(
+        None, description="What has changed and why, for the commit message. Put any doubt after `Caveat:`."
+    )
     question: str | None = Field(
         None, description="What is not yours to decide. The task waits for the answer."
     )
@@ -55,6 +59,12 @@ def trailing_json(message: str, *, inline: bool = False) -> str | None:
             json.loads(text[start:])
             return text[start:]
     return None
+
+
+def without_json(message: str, answer: str | None) -> str:
+    """Return the prose of a message, given the object that `trailing_json` has found in it."""
+    prose = message.rpartition(answer)[0] if answer else message
+    return _OPENING_FENCE.sub("", prose.rstrip()).strip() if answer else prose.strip()
 
 
 def parse_answer(model: type[AnswerT], text: str | None) -> AnswerT:

@@ -155,7 +155,7 @@ def agents_in(assignments: Iterable[RoleAssignment]) -> list[AgentChoice]:
 
 def assignment_key(task: Task, config: Config) -> Hashable:
     """Return a key that is equal for tasks that get the same assignments."""
-    return task.agent, task.role, bool(task.review_level), classify(task, config)
+    return task.agent, task.role, bool(task.review), classify(task, config)
 
 
 def _can_run(agent: AgentChoice, model: str) -> bool:

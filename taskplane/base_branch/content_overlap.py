@@ -10,7 +10,13 @@ from itertools import filterfalse
 from taskplane.core.ref_names import REJECTED_TRAILER, SYNC_TRAILER, TASK_TRAILER
 from taskplane.git.edits import FileEdit, FileVersion, VersionComparer, edits_between, edits_in
 from taskplane.git.repository import Repository
-from taskplane.tasks.backlog.committed import done_folders, is_staging_edit, staged_edits, without_archive
+from taskplane.tasks.backlog.committed import (
+    done_folders,
+    ignored_records,
+    is_staging_edit,
+    staged_edits,
+    without_archive,
+)
 from taskplane.tasks.task import DONE_FILE, PROMPT_FILE
 
 _QUEUE_TRAILER = re.compile(rf"^({TASK_TRAILER}|{REJECTED_TRAILER}|{SYNC_TRAILER}): ", re.MULTILINE)
@@ -30,7 +36,8 @@ class Overlap:
         self._base_edits = edits_between(repository, fork, base)
 
     def is_complete(self) -> bool:
-        work = [path for path in self._branch_edits if not self._is_untouched_task_file(path)]
+        delivered = (path for path in self._branch_edits if path not in self._ignored_records)
+        work = [path for path in delivered if not self._is_untouched_task_file(path)]
         if work and {*work}.isdisjoint([*self._base_edits, *map(without_archive, self._base_edits)]):
             return False  # The work never reached the base, or all of it was reverted there.
         if not all(path in self._base_versions for path in work) or self._is_reopened():
@@ -56,6 +63,11 @@ class Overlap:
         moved = (path for path, edit in self._base_edits.items() if edit.after.exists)
         originals = {without_archive(path) for path in moved if without_archive(path) != path}
         return originals & self._branch_edits.keys()
+
+    @cached_property
+    def _ignored_records(self) -> set[str]:
+        added = [path for path, edit in self._branch_edits.items() if not edit.before.exists]
+        return ignored_records(self._repository, added) - self._base_edits.keys()
 
     @cached_property
     def _branch_history(self) -> dict[str, list[FileEdit]]:
@@ -84,6 +96,7 @@ class Overlap:
         """Whether a task that the branch finished is pending in the base, as after a revert."""
         added = (posixpath.split(path) for path, edit in self._branch_edits.items() if edit.after.exists)
         folders = {folder for folder, name in added if name == DONE_FILE}
+        folders -= {*map(posixpath.dirname, self._ignored_records)}
         files = self._repository.blobs(self._base)
         lacking = folders - done_folders(self._repository, self._base)
         return any(f"{folder}/{PROMPT_FILE}" in files for folder in lacking)

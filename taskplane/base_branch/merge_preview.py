@@ -52,13 +52,13 @@ def _merge(
     return merge_trees(repository.root, ours, theirs, union_files, keep_ours)
 
 
-def replaceable_files(repository: Repository, head: str, result: str, staged: str) -> LocalFiles:
+def replaceable_files(repository: Repository, head: str, result: str, staged: str, tip: str) -> LocalFiles:
     """Return the local changes in the way. Raise unless each matches what the batch was given or brings."""
     checkout = Checkout(repository)
     before, after = repository.blobs(head), repository.blobs(result)
     index = {entry.path: entry.object_id for entry in read_index(repository.root)}
     given = {path: {blob} for path, blob in repository.blobs(staged).items()}
-    for path, edits in staged_edits(repository, f"{head}..{result}").items():  # Earlier batches count too.
+    for path, edits in staged_edits(repository, f"{head}..{tip}").items():  # Earlier batches count too.
         given.setdefault(path, set()).update(edit.after.object_id for edit in edits)
     edited = checkout.edited_paths()
     incoming = repository.changed_paths(head, result)

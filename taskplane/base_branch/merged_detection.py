@@ -13,8 +13,8 @@ from taskplane.git.command import git
 from taskplane.git.repository import Repository
 from taskplane.journal.store import DamagedJournal, Journal
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.tasks.backlog.committed import folders_marked_done
-from taskplane.tasks.task import DONE_FILE
+from taskplane.tasks.backlog.committed import added_ignored_records, folders_marked_done
+from taskplane.tasks.task import DONE_FILE, PROMPT_FILE
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 from taskplane.util.roots import shown_id
@@ -119,6 +119,8 @@ def find_merged(workspace: Workspace, branch: str, batch: BatchState | None) -> 
             return None
         is_merged_into = partial(is_work_merged, workspace, repo, repository, tip=tip)
         if is_merged_into(f"refs/heads/{base}"):
+            if _lacks_records(repository, f"refs/heads/{base}", tip):
+                return None
             into[repo] = base
         elif (upstream := repository.upstream(base)) and is_merged_into(upstream):
             unpulled[repo] = upstream.removeprefix("refs/remotes/")
@@ -128,6 +130,13 @@ def find_merged(workspace: Workspace, branch: str, batch: BatchState | None) -> 
         return None
     names, to_pull = listed(sorted({*bases.values()})), tuple(filter(shown_id, unpulled))
     return MergedInto(into=names, is_pulled=not unpulled, repos_to_pull=to_pull, bases=tuple(bases.items()))
+
+
+def _lacks_records(repository: Repository, base: str, tip: str) -> bool:
+    """Whether an ignored task is still pending in the checkout. Only integration marks it as done there."""
+    records = added_ignored_records(repository, base, tip)
+    markers = (repository.root / path for path in records if path.endswith(f"/{DONE_FILE}"))
+    return any(marker.with_name(PROMPT_FILE).exists() and not marker.exists() for marker in markers)
 
 
 def orch_branches(workspace: Workspace) -> list[str]:

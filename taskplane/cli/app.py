@@ -59,7 +59,12 @@ COMMANDS = {
         "supervisor": "commands.supervisor",
         "mcp": "commands.supervisor",
     },
-    "Deliver": {"orch-integrate": "commands.integrate", "orch-sync": "commands.orch_branch"},
+    "Deliver": {
+        "diff": "commands.review",
+        "orch-revise": "commands.review",
+        "orch-integrate": "commands.integrate",
+        "orch-sync": "commands.orch_branch",
+    },
     "Plan": {
         "plan": "commands.projects",
         "autopilot": "commands.projects",

@@ -10,7 +10,7 @@ from taskplane.cli.time_parsing import parse_moment
 from taskplane.settings.models.orchestrator import MAX_LANES
 from taskplane.settings.sandbox_overrides import SANDBOX_VARIABLE
 
-NOTHING_PENDING = 'No task is pending. `taskplane new "TITLE"` writes one.'
+NOTHING_PENDING = 'No task is pending. `taskplane new "TITLE" --mission "TEXT"` writes one.'
 TARGETS_HELP = "`all`, area names, folders, PROMPT.md paths or task IDs."
 
 

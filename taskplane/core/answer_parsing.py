@@ -10,6 +10,7 @@ from taskplane.util.errors import UserError
 from taskplane.util.text import listed
 
 MAX_MESSAGE_LENGTH = 4096
+MAX_REVISION_LENGTH = 32_000  # It may quote a whole review.
 _AGREEMENT = ("y", "yes", "ok")
 AnswerEvent = e.QuestionAnswered | e.OperatorAnswered
 Choice = TypeVar("Choice", bound=str)
@@ -84,9 +85,9 @@ def _require_option(id: str, options: Collection[Choice], name: str) -> Choice:
     )
 
 
-def check_message_length(text: str) -> None:
-    if not 0 < len(text.strip()) <= MAX_MESSAGE_LENGTH:
+def check_message_length(text: str, most: int = MAX_MESSAGE_LENGTH) -> None:
+    if not 0 < len(text.strip()) <= most:
         raise UserError(
-            f"a message must have 1 to {MAX_MESSAGE_LENGTH} characters",
+            f"a message must have 1 to {most} characters",
             hint="for more, name a file that the worker can read",
         )

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from taskplane.core.crossrepo.spec import Contract
+from taskplane.core.events import TakeOverRequested
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import OperatorMessage, TaskState
 from taskplane.core.state.work_item import WorkItem
@@ -12,6 +13,7 @@ from taskplane.util.model import Model
 class LiveJobSettings(Model):
     wind_down: bool = False  # Start no further call.
     messages: tuple[OperatorMessage, ...] = ()
+    take_over: TakeOverRequested | None = None
     contracts: tuple[Contract, ...] = ()  # A child's own contracts. Any other job gets all of them.
     amended: dict[str, int] = Field(default_factory=dict)  # How often each contract has been changed.
     red_before: tuple[str, ...] = ()  # The checks that fail without a child's work, by their names.
@@ -34,6 +36,7 @@ def live_settings_for(batch: BatchState, item: WorkItem, *, wind_down: bool) -> 
     return LiveJobSettings(
         wind_down=wind_down,
         messages=tuple(item.messages) if isinstance(item, TaskState) else (),
+        take_over=item.take_over.request if isinstance(item, TaskState) and item.take_over else None,
         contracts=batch.crossrepo.contracts_for(item),
         amended=dict(batch.project.amended) if batch.project else {},
         red_before=batch.red_before if may_be_red else (),

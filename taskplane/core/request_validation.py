@@ -1,9 +1,17 @@
 """Validating the operator's requests against the state. A refused request raises `UserError`."""
 
+from collections.abc import Iterable
+
 from taskplane.core import events as e
-from taskplane.core.answer_parsing import check_message_length, find_question, parse_answer
+from taskplane.core.answer_parsing import (
+    MAX_REVISION_LENGTH,
+    check_message_length,
+    find_question,
+    parse_answer,
+)
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.work_item import RETRIABLE, OperatorMergeState, WorkItem
+from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import RETRIABLE, SETTLED, OperatorMergeState, WorkItem
 from taskplane.util.errors import UserError
 from taskplane.util.text import listed, suggestion
 
@@ -30,15 +38,26 @@ def check_previous_finished(previous: BatchState, engine_pid: int | None) -> Non
 
 
 def check_old_batch(batch: BatchState, request: e.Event, latest_id: str) -> None:
-    """Once another batch has started, the work of this one can only be delivered or rejected."""
-    if isinstance(request, e.TaskRetried | e.TaskSkipped) and request.task_id in batch.operator_merges:
+    """Once another batch has started, the work of this one can only be delivered, revised or rejected."""
+    if _subjects(batch, request) & {*batch.operator_merges, *(state.id for state in batch.tasks_in_revision)}:
         return
-    if not isinstance(request, e.BatchIntegrated | e.TaskRejected):
+    if not isinstance(request, e.BatchIntegrated | e.TaskRejected | e.RevisionRequested):
         targets = request.task_id if isinstance(request, e.TaskEvent) else "all"
         raise UserError(
             f"batch {batch.id} cannot continue, as batch {latest_id} has started since",
             hint=f"run what is left with `taskplane orch-add {targets}`, or `taskplane orch {targets}`",
         )
+
+
+def _subjects(batch: BatchState, request: e.Event) -> set[str | None]:
+    match request:
+        case e.TaskEvent():
+            return {request.task_id}
+        case e.WorkersSteered():
+            return {*request.task_ids}
+        case e.QuestionAnswered() if request.id in batch.recovery.questions:
+            return {batch.recovery.questions[request.id].task_id}
+    return set()
 
 
 def check_request(batch: BatchState, event: e.Event) -> None:
@@ -61,7 +80,13 @@ def check_request(batch: BatchState, event: e.Event) -> None:
             if set(event.removals) != set(tasks_to_revert(batch, find_task(batch, event.task_id))):
                 raise _outdated_error()
             check_message_length(event.reason)
+        case e.RevisionRequested():
+            _check_revision(batch, _task_named(batch, event.task_id))
+            check_message_length(event.text, MAX_REVISION_LENGTH)
+        case e.TakeOverRequested():
+            _check_take_over(batch, _task_named(batch, event.task_id))
         case e.SyncRequested():
+            batch.crossrepo.check_can_sync()
             _check_operator_merge(batch, event)
             _check_not_under_way(batch, event)
         case e.TaskSkipped():
@@ -86,13 +111,13 @@ def _check_not_integrated(batch: BatchState) -> None:
 def check_changeable(batch: BatchState) -> None:
     """Raise if tasks cannot be added, rejected or synced."""
     _check_not_integrated(batch)
-    batch.crossrepo.check_changeable()
     if not batch.tasks:
         raise UserError("the project has no tasks yet", hint=_SEE_STATUS)
 
 
-def check_none_rejected(batch: BatchState) -> None:
-    """Raise if rejected work is still on the orch branch, which is about to be delivered or built on."""
+def check_no_open_feedback(batch: BatchState) -> None:
+    """Raise if the orch branch, which is about to be delivered or built on, awaits a revision or a revert."""
+    _check_not_in_revision(batch.tasks_in_revision)
     if not batch.open_rejections:
         return
     id, task_id = batch.open_rejections[0].id, batch.open_rejections[0].task_id
@@ -109,13 +134,10 @@ def tasks_to_revert(batch: BatchState, item: WorkItem) -> list[str]:
     """Return the task and its landed dependents, or raise if the task cannot be rejected."""
     id = item.id
     if id not in batch.tasks:
-        raise UserError(f"{id} is no task", hint=_SEE_STATUS)
-    if item.stage != "succeeded":
-        raise UserError(
-            f"{id} has not landed; it is {batch.statuses()[id]}",
-            hint=f'tell its worker with `taskplane orch-steer {id} "TEXT"`, or `taskplane orch-skip {id}`',
-        )
+        raise UserError(f"{id} is not a task", hint=_SEE_STATUS)
     dependents = batch.dependents(id)
+    _check_not_in_revision([batch.tasks[other] for other in (id, *dependents)])
+    _check_landed(batch, item)
     if landing := [other for other in dependents if batch.queue.is_landing(other)]:
         raise UserError(f"{listed(landing)} builds on {id}, and is landing now", hint="try again in a moment")
     ids = [id, *(other for other in dependents if batch.tasks[other].stage == "succeeded")]
@@ -126,6 +148,60 @@ def tasks_to_revert(batch: BatchState, item: WorkItem) -> list[str]:
                 hint=f"wait for that, or give it up with `taskplane orch-skip {earlier.id}`",
             )
     return ids
+
+
+def _task_named(batch: BatchState, name: str) -> TaskState:
+    if not isinstance(item := find_task(batch, name), TaskState):
+        raise UserError(f"{item.id} is not a task", hint=_SEE_STATUS)
+    return item
+
+
+def _check_landed(batch: BatchState, item: WorkItem) -> None:
+    if item.stage != "succeeded":
+        steer, skip = f'`taskplane orch-steer {item.id} "TEXT"`', f"`taskplane orch-skip {item.id}`"
+        hint = f"tell its worker with {steer}, or {skip}"
+        raise UserError(f"{item.id} has not landed; it is {batch.statuses()[item.id]}", hint=hint)
+
+
+def _check_not_in_revision(states: Iterable[TaskState]) -> None:
+    if id := next((state.id for state in states if state.open_revision), None):
+        hint = f"see `taskplane orch-status`, or give the revision up with `taskplane orch-skip {id}`"
+        raise UserError(f"the revision of {id} is not finished", hint=hint, exit_code=1)
+
+
+def _check_revision(batch: BatchState, state: TaskState) -> None:
+    id = state.id
+    if state.open_revision:
+        hint = f'add to that with `taskplane orch-steer {id} "TEXT"`'
+        raise UserError(f"{id} is being revised already", hint=hint)
+    _check_landed(batch, state)
+    if {call.start.agent for call in state.calls if call.start.role == "worker"} == {"shell"}:
+        raise UserError(f"{id} is a shell task, which cannot read a request", hint="write a new task")
+    if rejection := next((each for each in batch.open_rejections if id in each.removals), None):
+        raise UserError(f"{rejection.id} is about to take {id} off the branch", hint=_SEE_STATUS)
+    needed = (other for other in batch.dependencies(id) if other.stage != "skipped")
+    if missing := [other.id for other in needed if not other.has_landed]:
+        raise UserError(f"{id} needs {listed(missing)}, which is off the branch", hint=_SEE_STATUS)
+
+
+def _check_take_over(batch: BatchState, state: TaskState) -> None:
+    id = state.id
+    if state.stage == "succeeded":
+        raise UserError(f"{id} has already landed", hint=_revise_hint(id))
+    is_supervised = id in batch.lanes.values() and state.last_attempt.role != "worker"
+    if state.stage == "merging" or is_supervised:
+        where = "in the merge queue" if state.stage == "merging" else "with the supervisor"
+        raise UserError(f"{id} is {where}, so it has no worker's lane now", hint="try again after that")
+    if unlanded := [other.id for other in batch.dependencies(id) if other.stage not in SETTLED]:
+        raise UserError(f"{id} waits for {listed(unlanded)}", hint=_SEE_STATUS)
+    if state.stage in RETRIABLE:
+        _check_retry(batch, state, fresh=False)
+    if not batch.may_call_agents and state.stage != "running":
+        raise UserError("no lane can start, as the budget is spent or the disk is full", hint=_SEE_STATUS)
+
+
+def _revise_hint(id: str) -> str:
+    return f'ask for a change with `taskplane orch-revise {id} "TEXT"`'
 
 
 def _outdated_error() -> UserError:
@@ -150,7 +226,7 @@ def _check_operator_merge(batch: BatchState, request: e.OperatorMerge) -> None:
 def _check_not_under_way(batch: BatchState, sync: e.SyncRequested) -> None:
     """Refuse a second sync of the same commits, for which the merger would be paid again."""
     for other in batch.open_syncs:
-        is_running = other.id in batch.exempt_merges and other.id in batch.queue.waiting
+        is_running = other.id in batch.exempt and other.id in batch.queue.waiting
         if is_running and other.commits == sync.commits:
             raise UserError(f"{other.id} is bringing in {other.ref} already", hint=_SEE_STATUS)
 
@@ -173,7 +249,7 @@ def _check_retry(batch: BatchState, item: WorkItem, *, fresh: bool) -> None:
     if item.stage not in RETRIABLE:
         raise UserError(
             f"{id} is {item.stage}; only a failed, held or skipped task can be retried",
-            hint=_SEE_STATUS,
+            hint=_revise_hint(id) if id in batch.tasks and item.stage == "succeeded" else _SEE_STATUS,
         )
 
 
@@ -185,4 +261,4 @@ def _check_message(batch: BatchState, event: e.WorkersSteered) -> None:
         if (item := find_task(batch, id)).id not in batch.tasks:
             raise UserError(f"{id} is no worker, and takes no messages", hint=_SEE_STATUS)
         if item.stage == "succeeded":
-            raise UserError(f"{id} has already landed", hint="write a new task with `taskplane new`")
+            raise UserError(f"{id} has already landed", hint=_revise_hint(id))

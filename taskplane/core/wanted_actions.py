@@ -40,7 +40,7 @@ def _work(batch: BatchState) -> list[a.Action]:
 def _grace(batch: BatchState, item: WorkItem) -> float | None:
     if item.stage in SETTLED or item.id in batch.withheld:
         return 0
-    if item.id in batch.exempt_merges and not batch.is_disk_full:
+    if item.id in batch.exempt and not batch.is_disk_full:
         return None
     if batch.last_wave < 0 or (batch.abort and batch.abort.hard):
         return 0
@@ -93,7 +93,7 @@ def _queue_step(batch: BatchState, *, more_to_come: bool) -> a.Action | None:
 
 def _agent_awaits_baseline(batch: BatchState) -> bool:
     """Whether an agent could start, if only the base had been checked."""
-    if not (batch.awaits_baseline and batch.may_start_work):
+    if not (batch.awaits_baseline and (batch.may_start_work or batch.exempt & batch.task_index.unblocked)):
         return False
     if batch.project and not batch.project.ending:
         return True

@@ -10,6 +10,7 @@ from taskplane.operations.caller import Caller, all_errors_as_user_errors
 from taskplane.operations.control import pause_run, resume_run
 from taskplane.operations.orch_branch import reject_task
 from taskplane.operations.requests import Receipt
+from taskplane.operations.revise import revise_task
 from taskplane.operations.runs import Reach
 from taskplane.operations.task_control import answer_question, retry_task, skip_task, steer_workers
 from taskplane.settings.workspace.layout import Workspace
@@ -20,7 +21,7 @@ from taskplane.util.text import printable
 from taskplane.views.next_steps import engine_died
 from taskplane.views.status import BatchStatus
 
-Button = Literal["pause", "resume", "retry", "skip", "reject", "steer", "answer"]
+Button = Literal["pause", "resume", "retry", "skip", "revise", "reject", "steer", "answer"]
 
 
 class ButtonPress(Model):
@@ -48,6 +49,8 @@ class ButtonPress(Model):
                 return retry_task(workspace, caller, self.target, fresh=self.fresh)
             case "skip":
                 return skip_task(workspace, caller, self.target)
+            case "revise":
+                return revise_task(workspace, caller, self.target, self.text)
             case "reject":
                 return reject_task(workspace, caller, self.target, self.text)
             case "steer":
@@ -62,7 +65,7 @@ def applies_to_run(batch: BatchState, reach: Reach, button: Button, target: str)
         return reach == "current"
     if button == "answer":
         return bool(batch.project and batch.project.question and batch.project.question.id == target)
-    return button in ("retry", "skip", "reject", "steer") and target in batch.tasks
+    return button in ("retry", "skip", "revise", "reject", "steer") and target in batch.tasks
 
 
 def batch_buttons(batch: BatchState, status: BatchStatus, reach: Reach) -> list[Button]:
@@ -87,6 +90,7 @@ def task_buttons(batch: BatchState, id: str, reach: Reach) -> list[Button]:
     elif id not in batch.consultations or state.stage == "held" or (ending and id in ending.task_ids):
         requests["retry"] = e.TaskRetried(task_id=id)
     requests["steer"] = e.WorkersSteered(task_ids=(id,), text="?")
+    requests["revise"] = e.RevisionRequested(task_id=id, text="?")
     if state.stage != "skipped" and id not in batch.consultations:
         requests["skip"] = e.TaskSkipped(task_id=id)
     allowed = [button for button, request in requests.items() if _is_allowed(batch, request)]

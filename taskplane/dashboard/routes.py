@@ -76,7 +76,9 @@ class Routes:
 
     def _history(self, request: Request) -> Response:
         with Journal.open(self._workspace.journal) as journal:
-            records = batch_history(journal, partial(engine_pid, self._workspace), _limit(request))
+            records = batch_history(
+                self._workspace, journal, partial(engine_pid, self._workspace), _limit(request)
+            )
             has_more = len(journal.run_ids()) > len(records)
         return _with_etag(
             request, {"batches": [batch.model_dump() for batch in records], "hasMore": has_more}

@@ -21,6 +21,7 @@ from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import learn_secrets
 from taskplane.util.roots import shown_id
+from taskplane.views.task_change import folded_merges
 
 _MAX_ROUNDS = 4
 
@@ -74,10 +75,9 @@ class TaskDetails:
 
     def diff(self) -> Json:
         lane, patches = self._lane(), []
-        landing = self._merge.stacked if self._state.stage == "succeeded" else None
         for repo in self._paths.repo_layout.with_task_repo(self._state.subject.repos):
             try:
-                patch = split_patch(self._patch(repo, lane.get(repo), landing))
+                patch = split_patch(self._patch(repo, lane.get(repo)))
             except (UserError, OSError) as error:
                 patches.append({"repo": shown_id(repo), "problem": str(error)})
             else:
@@ -120,15 +120,18 @@ class TaskDetails:
                 return preview(content)
         return None
 
-    def _patch(
-        self, repo: str, lane: PrivateWorktree | None, landing: tuple[e.Commits, e.Commits] | None
-    ) -> bytes:
+    def _patch(self, repo: str, lane: PrivateWorktree | None) -> bytes:
         without, most = self._folder if repo == self._home else None, MAX_PATCH_BYTES + 1
         if lane:
             with suppress(UserError, OSError):  # The lane may be in the middle of a reset.
                 return patch_of_worktree(lane, self._tips[repo], without, most)
-        old, new = (landing[0], landing[1].get(repo)) if landing else (self._tips, self._work(repo))
-        return patch_between(self._paths.repositories[repo], old[repo], new, without, most) if new else b""
+        repository, state = self._paths.repositories[repo], self._state
+        landings = state.landed_merges if isinstance(state, TaskState) else [self._merge.landed]
+        if state.stage == "succeeded" and any(landings):
+            pairs = folded_merges(repository, [merges[repo] for merges in landings if repo in merges])
+        else:
+            pairs = [(self._tips[repo], work)] if (work := self._work(repo)) else []
+        return b"".join(patch_between(repository, old, new, without, most) for old, new in pairs)[:most]
 
     def _round(self, time: int | None, commits: e.Commits, results: tuple[CheckResult, ...]) -> Json:
         repos = dict.fromkeys(result.repo for result in results) or commits

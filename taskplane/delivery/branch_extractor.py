@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, replace
 
-from taskplane.core.ref_names import SYNC_TRAILER, TASK_TRAILER
+from taskplane.core.ref_names import BATCH_TRAILER, SYNC_TRAILER, TASK_TRAILER
 from taskplane.git.command import git
-from taskplane.git.merge import merge_trees
+from taskplane.git.merge import MergedTree, merge_trees, pick
 from taskplane.git.repository import Repository
-from taskplane.merge_queue.stacking import commits_with_revert_state
+from taskplane.merge_queue.stacking import commits_with_revert_state, reverted_by
 from taskplane.settings.models.config import Config
 from taskplane.tasks.authoring.github_issues import disarm_github_keywords
 from taskplane.tasks.parse.markdown import one_line
@@ -27,10 +27,12 @@ class TaskChange:
     """A commit of the orch branch, possibly limited to some of its files."""
 
     commit: str
-    subject: str
+    message: str  # For a commit that copies it.
     task_id: str | None  # Set if the commit is a task's merge.
     paths: tuple[str, ...]
     is_reverted: bool = False
+    reverts: tuple[str, ...] = ()
+    batch_id: str = ""
     folder: str = ""  # A folder that is taken whole, as the commit has it.
     outdated: frozenset[str] = frozenset()  # Files of `folder` to skip, as the base has rewritten them.
 
@@ -61,7 +63,8 @@ def changes_between(repository: Repository, start: str, tip: str) -> list[TaskCh
         subject = message.partition("\n")[0]
         subject = disarm_github_keywords(subject.removeprefix("Merge ")) if task_id else subject
         paths = tuple(repository.changed_paths(f"{commit}^", commit))
-        changes.append(TaskChange(commit, subject, task_id, paths, is_reverted))
+        batch_id, reverts = "".join(_trailer_values(BATCH_TRAILER, message)[:1]), tuple(reverted_by(message))
+        changes.append(TaskChange(commit, subject, task_id, paths, is_reverted, reverts, batch_id))
     return changes[::-1]
 
 
@@ -75,6 +78,7 @@ class BranchExtractor:
     config: Config
     # If set, only these files may be copied from `orch_tip` in a conflict, so no other work gets in.
     own_paths: Container[str] | None = None
+    squashes: bool = False  # One commit replaces the earlier ones, until someone else commits to the branch.
 
     def extract(
         self,
@@ -93,7 +97,10 @@ class BranchExtractor:
         start = self.merge_all(below)
         if pushed:
             tip = self._merge_added_commits(tip, pushed) if tip and not self.has_made_all_of(tip) else pushed
-        if tip:
+        if self.squashes and (not tip or (self.has_made_all_of(tip) and self._is_unamended(tip))):
+            if (new := self._squash(start, changes, below, tip)) == start:
+                return None
+        elif tip:
             new = self._merge_added_commits(tip, self._extend(tip, changes, below, start))
         elif (new := self._apply(start, changes)) == start:
             return None
@@ -138,6 +145,22 @@ class BranchExtractor:
         messages = "\n".join(self._own_commits(tip).values())
         return tuple(dict.fromkeys(_trailer_values(_REMARK_TRAILER, messages)))
 
+    def _is_unamended(self, tip: str) -> bool:
+        trees = {commit: self._progress(text)[1:] for commit, text in self._own_commits(tip).items()}
+        return all(tree in ([], [self.repository.tree_of(commit)]) for commit, tree in trees.items())
+
+    def _squash(
+        self, start: str, changes: Sequence[TaskChange], below: Sequence[str], tip: str | None
+    ) -> str:
+        """Return one commit with all the changes, or `tip` if that has them on top of `below` already."""
+        is_on_top = tip and all(self.repository.contains(tip, commit) for commit in below)
+        if tip and is_on_top and self.last_extracted(tip) == changes[-1].commit:
+            return tip
+        if (applied := self._apply(start, changes)) == start:
+            return start
+        tree, remarks = self.repository.tree_of(applied), self._remarks(applied)
+        return self._commit(tree, [start], changes[0].message, changes[-1].commit, *remarks)
+
     def _extend(self, tip: str, changes: Sequence[TaskChange], below: Sequence[str], start: str) -> str:
         if not (own := self._own_commits(tip)):
             hint = "rename or delete that branch"
@@ -147,8 +170,7 @@ class BranchExtractor:
         count = commits.index(reached) + 1 if reached in commits else 0
         if count and all(repository.contains(tip, commit) for commit in below):
             return self._apply(head, changes[count:])
-        trees = {commit: self._progress(text)[1:] for commit, text in own.items()}
-        is_unamended = all(tree in ([], [repository.tree_of(commit)]) for commit, tree in trees.items())
+        is_unamended = self._is_unamended(tip)
         if count and is_unamended:
             head = self._rebuild(head, start, changes[:count], f"Merge what {self.branch} builds on")
         elif count:
@@ -180,32 +202,32 @@ class BranchExtractor:
         for change in changes:
             if not (change.paths or change.folder):
                 continue
-            # Before git 2.40, a merge can be given its base only as the parent of both sides.
-            before, tree = f"{change.commit}^", repository.tree_of(head)
-            ours, theirs = (
-                repository.commit_tree(side, [before], "Scratch\n", sign=False)
-                for side in (tree, repository.tree_with_files_of(before, change.commit, change.paths))
-            )
-            merged, remark = self._merge(ours, theirs, change.paths)
+            picked = pick(repository, head, change.commit, change.paths, self._union_files)
+            merged, remark = self._resolve(picked, head, change.paths)
             if change.folder:
                 differing = repository.changed_paths(merged, change.commit)
                 inside = (path for path in differing if path.startswith(f"{change.folder}/"))
                 merged = repository.tree_with_files_of(merged, change.commit, {*inside} - change.outdated)
-            if merged != tree:
-                head = self._commit(merged, [head], change.subject, change.commit, remark)
+            if merged != repository.tree_of(head):
+                head = self._commit(merged, [head], change.message, change.commit, remark)
         return head
 
     def _join(self, head: str, other: str, reached: str) -> str:
         repository = self.repository
         if (fork := repository.merge_base(head, other)) in (head, other):
             return head if fork == other else other
-        tree, remark = self._merge(head, other, repository.changed_paths(fork, other))
+        merged = merge_trees(repository.root, head, other, self._union_files, is_pick=True)
+        tree, remark = self._resolve(merged, head, repository.changed_paths(fork, other))
         return self._commit(tree, [head, other], f"Merge what {self.branch} builds on", reached, remark)
 
-    def _merge(self, ours: str, theirs: str, paths: Collection[str]) -> tuple[str, str]:
+    @property
+    def _union_files(self) -> Sequence[str]:
+        return self.config.orchestrator.merge.union_files
+
+    def _resolve(self, merged: MergedTree, ours: str, paths: Collection[str]) -> tuple[str, str]:
         """Return the merged tree and a remark. In a conflict the orch branch wins, as it has resolved it."""
-        repository, union_files = self.repository, self.config.orchestrator.merge.union_files
-        if not (merged := merge_trees(repository.root, ours, theirs, union_files, is_pick=True)).conflicts:
+        repository = self.repository
+        if not merged.conflicts:
             return merged.tree, ""
         # A clash of names or folders leaves files in the merged tree that neither side has.
         tree, copied = (merged.tree, merged.conflicts) if {*merged.conflicts} <= {*paths} else (ours, paths)

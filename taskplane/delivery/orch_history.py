@@ -15,7 +15,7 @@ from taskplane.git.command import git
 from taskplane.journal.store import Journal
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.tasks.backlog.committed import done_folders
+from taskplane.tasks.backlog.committed import done_folders, ignored_records
 from taskplane.tasks.backlog.selection import load_backlog
 from taskplane.tasks.task import DONE_FILE, Task
 from taskplane.util.errors import UserError
@@ -67,6 +67,12 @@ class OrchHistory:
             f"{self.paths.repo_layout.folder_of(state.task)}/" for state in self.batch.tasks.values()
         )
 
+    @cached_property
+    def ignored(self) -> set[str]:
+        """The files of git-ignored tasks, which are never delivered."""
+        paths = {path for change in self.changes[self.home] for path in change.paths}
+        return ignored_records(self.paths.repositories[self.home], paths)
+
     def operator_commit_notes(self) -> Iterator[str]:
         """Name the operator's own commits on the orch branch, which no task's pull request includes."""
         for repo, tip in self.tips.items():
@@ -98,9 +104,17 @@ class LandedTask:
         return posixpath.join(self.folder, DONE_FILE)
 
     @property
+    def is_ignored(self) -> bool:
+        return self.done_file in self.history.ignored
+
+    @property
+    def has_merge(self) -> bool:
+        return bool(self._merges(self.history.home))
+
+    @property
     def is_reverted(self) -> bool:
         merges = self._merges(self.history.home)
-        return bool(merges) and merges[-1].is_reverted
+        return bool(merges) and all(merge.is_reverted for merge in merges)
 
     @cached_property
     def changes(self) -> dict[str, list[TaskChange]]:
@@ -110,7 +124,9 @@ class LandedTask:
             changes = [merge for merge in self._merges(repo) if not merge.is_reverted]
             if repo == history.home:
                 code = (merge.within(lambda path: not path.startswith(history.folders)) for merge in changes)
-                changes = [replace(change, folder=self.folder) for change in code]
+                changes = [replace(change, folder="" if self.is_ignored else self.folder) for change in code]
+                if self.is_ignored:
+                    changes = [change.within(lambda path: path not in history.ignored) for change in changes]
             if any(change.paths or change.folder for change in changes):
                 found[repo] = changes
         return found

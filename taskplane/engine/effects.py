@@ -158,7 +158,8 @@ class Effects:
             await sleep(LOCK_POLL_SECONDS)  # The holder may change the batch, which cancels this action.
         with held_as(lock, f"the automatic integration of batch {self._paths.names.batch_id}"):
             batch = self._snapshot()
-            integration = Integration(workspace, batch.names.orch_branch, batch, batch.config)
+            squash = batch.config.orchestrator.merge.squash
+            integration = Integration(workspace, batch.names.orch_branch, batch, batch.config, squash=squash)
             return await to_thread.run_sync(integration.integrate_if_green)
 
     async def _repair(self) -> e.Repaired:

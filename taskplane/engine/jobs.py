@@ -97,12 +97,15 @@ class JobBuilder:
                     reviews=reviews,
                     roster=self._roster(),
                 )
+        revision = state.open_revision
         return jobs.WorkerJob(
             **common,
             seats=self._worker_assignments(selector, state),
             handoff=replace(state.handoff, findings=state.handoff.findings[-_MAX_FINDINGS:]),
             reviews=reviews,
             notepad=self._notepad(state.task),
+            summary=(revision or state).summary,
+            landed_steps=tuple(step.number for step in revision.before.task.steps) if revision else (),
         )
 
     def _operator_merge_job(self, item: OperatorMergeState, queued: QueuedWork) -> jobs.OperatorMergeJob:
@@ -156,7 +159,7 @@ class JobBuilder:
         return AgentSelector(self._workspace, self._config, self._agent_flag, task)
 
     def _worker_assignments(self, selector: AgentSelector, state: TaskState) -> dict[str, RoleAssignment]:
-        seats = selector.assign_for_attempt(reviewed=bool(state.task.review_level))
+        seats = selector.assign_for_attempt(reviewed=bool(state.task.review))
         if state.child_link:
             seats[TESTER.name] = selector.assign(TESTER)
             for name, extension in self._config.extensions_at("post-test").items():

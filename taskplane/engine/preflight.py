@@ -110,7 +110,7 @@ def check_agents(
 def _check_agents_of(
     selector: AgentSelector, task: Task, config: Config, flags: Overrides
 ) -> list[AgentChoice]:
-    assignments = selector.assign_for_attempt(reviewed=bool(task.review_level))
+    assignments = selector.assign_for_attempt(reviewed=bool(task.review))
     if any(assigned.agent.protocol == SHELL for name, assigned in assignments.items() if name != WORKER.name):
         raise UserError(
             "it needs reviews, which the shell agent cannot give",

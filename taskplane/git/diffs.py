@@ -38,6 +38,13 @@ def patch_between(repository: Repository, old: str, new: str, without: str | Non
     return _patch(repository.root, f"{old}...{new}", without, max_bytes, {})
 
 
+def diff_text(repository: Repository, old: str, new: str, without: Sequence[str], *, stat: bool) -> str:
+    """Return what `git diff` shows of the changes in `new` since it diverged from `old`."""
+    form = ("--stat", "--find-renames", "--no-color", "--no-relative") if stat else (*_PATCH, *_PREFIXES)
+    paths = (".", *(f":(exclude,literal){path}" for path in without))
+    return git(repository.root, "diff", *form, f"{old}...{new}", "--", *paths, config=_CONFIG).stdout
+
+
 def patch_of_worktree(worktree: Worktree, old: str, without: str | None, max_bytes: int) -> bytes:
     """Like `patch_between`, but for a worktree, including its uncommitted and untracked files."""
     with scratch_folder(worktree.path) as scratch:

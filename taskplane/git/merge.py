@@ -60,6 +60,19 @@ def merge_trees(
     return MergedTree(tree, tuple(path for path in stages if path not in resolved))
 
 
+def pick(
+    repository: Repository, onto: str, commit: str, paths: Sequence[str], union_files: Sequence[str] = ()
+) -> MergedTree:
+    """Apply what `commit` has changed in `paths`, compared with its first parent, to the files of `onto`."""
+    # Before git 2.40, a merge can be given its base only as the parent of both sides.
+    before = f"{commit}^"
+    ours, theirs = (
+        repository.commit_tree(side, [before], "Scratch\n", sign=False)
+        for side in (f"{onto}^{{tree}}", repository.tree_with_files_of(before, commit, paths))
+    )
+    return merge_trees(repository.root, ours, theirs, union_files, is_pick=True)
+
+
 def merge_texts(folder: Path, texts: Iterable[str], *options: str) -> GitOutput:
     """Run `git merge-file` on our text, the base's and theirs."""
     with scratch_folder(folder) as scratch:

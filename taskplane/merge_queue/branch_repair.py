@@ -57,7 +57,8 @@ class BranchAudit:
                 unlanded.setdefault(id, layout.repo)
             elif is_live.get(id) is False or self._is_undone_by_hand(batch.tasks[id].task, history):
                 reverted.setdefault(id, []).append(layout.repo)
-        complete = (merged & present) - {*succeeded, *unlanded, *reverted}
+        in_revision = (state.id for state in batch.tasks_in_revision)
+        complete = (merged & present) - {*succeeded, *in_revision, *unlanded, *reverted}
         return e.BranchesMoved(
             tips=tips,
             landed=tuple(id for id in batch.tasks if id in complete),

@@ -23,20 +23,25 @@ from taskplane.worktrees.run_paths import RunPaths
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
 
 
+def reverted_by(message: str) -> list[str]:
+    """Return the commits that a commit with this message reverts."""
+    return _REVERT.findall(message)
+
+
 def commits_with_revert_state(repository: Repository, history: str) -> Iterator[tuple[str, str, bool]]:
     """Yield each commit, its message, and whether it is still reverted, newest first."""
     undone: set[str] = set()
     for commit, message in repository.messages(history).items():
         if commit not in undone:
-            undone.update(_REVERT.findall(message))
+            undone.update(reverted_by(message))
         yield commit, message, commit in undone
 
 
 def _sides(queued: QueuedWork) -> dict[str, list[str]]:
     """Return the commits to merge in each repository, in order. Only a rejection has more than one."""
-    removals = queued.source.removals.values() if isinstance(queued.source, e.TaskRejected) else ()
+    removals = queued.source.undone_merges if isinstance(queued.source, e.TaskRejected) else ()
     sides: dict[str, list[str]] = {}
-    for commits in (queued.work, *(removal.undo for removal in removals)):
+    for commits in (queued.work, *(removal.undo for _, removal in removals)):
         for repo, commit in commits.items():
             sides.setdefault(repo, []).append(commit)
     return sides
@@ -174,10 +179,10 @@ class Stacker:
         if isinstance(source, e.SyncRequested):
             text, trailers = f"Merge {source.ref}", [f"{SYNC_TRAILER}: {source.commits.get(repo, '')}"]
         elif isinstance(source, e.TaskRejected):
-            merges = {id: own.merges[repo] for id, own in source.removals.items() if repo in own.merges}
-            reverts = "\n".join(f"This reverts commit {merge}." for merge in merges.values())
+            merges = {own.merges[repo]: id for id, own in source.undone_merges if repo in own.merges}
+            reverts = "\n".join(f"This reverts commit {merge}." for merge in merges)
             text = f"Reject {source.task_id}\n\nThe reason: {' '.join(source.reason.split())}\n\n{reverts}"
-            trailers = [f"{REJECTED_TRAILER}: {id}" for id in merges]
+            trailers = [f"{REJECTED_TRAILER}: {id}" for id in dict.fromkeys(merges.values())]
         else:
             # Scripts count an ID's subjects to see that it landed once.
             text = f"Merge {source.id}: {source.title.replace(source.id, 'this task')}"

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Sequence
 
 from taskplane.base_branch.dropped_commits import base_tips
-from taskplane.core.events import FoldersAdded, RepoLayout, RepoOrigin, TaskRevision
+from taskplane.core.events import FolderEdits, FoldersAdded, RepoLayout, RepoOrigin
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.git.edits import edits_between
@@ -95,7 +95,7 @@ def _changed_there(repository: Repository, commit: str) -> set[str]:
     }
 
 
-def find_revision(workspace: Workspace, batch: BatchState, state: TaskState) -> TaskRevision | None:
+def find_folder_edits(workspace: Workspace, batch: BatchState, state: TaskState) -> FolderEdits | None:
     """Reread a task if the operator has edited its folder. The task keeps its dependencies."""
     repository, layout = locate_tasks_repo(workspace)
     folder, earlier = layout.folder_of(state.task), state.handoff.revision
@@ -117,7 +117,7 @@ def find_revision(workspace: Workspace, batch: BatchState, state: TaskState) -> 
         if step.added:
             task = task.with_step(step.model_copy(update={"number": task.next_step_number}), position)
     kept = {"id": state.id, "dependencies": state.task.dependencies, "reads": state.task.reads}
-    return TaskRevision(task=task.model_copy(update=kept), tree=tree, paths=tuple(sorted(files)))
+    return FolderEdits(task=task.model_copy(update=kept), tree=tree, paths=tuple(sorted(files)))
 
 
 def add_folders(paths: RunPaths, batch: BatchState) -> FoldersAdded:

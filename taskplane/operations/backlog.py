@@ -1,8 +1,9 @@
 """Creating task folders, from a title or from GitHub issues, and describing a task as JSON."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from taskplane.agents.adapters.base import SHELL
 from taskplane.agents.adapters.registry import agent_named
 from taskplane.delivery.github.issues import IssueTracker
 from taskplane.operations.caller import Caller
@@ -10,7 +11,7 @@ from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.authoring.new_task import NewTaskOptions, create_task
 from taskplane.tasks.backlog.selection import load_backlog
-from taskplane.tasks.task import PROMPT_FILE, Task
+from taskplane.tasks.task import FINAL_REVIEW, PROMPT_FILE, Task
 from taskplane.util.errors import UserError, describe
 from taskplane.util.roots import shown_id
 
@@ -37,10 +38,14 @@ class TaskCreator:
         except UserError as error:  # Only a warning, as the config may get that agent later.
             caller.warn([describe(error)])
         self._area = settings.config.task_runner.task_areas[settings.config.find_area_name(area)]
+        self._usual_agent = settings.config.task_runner.worker.agent or settings.config.default_agent
         self._backlog = load_backlog(workspace, settings.config)
 
     def create(self, request: NewTaskOptions) -> Task:
         area = self._area
+        if request.review is None:  # A shell task's author wrote its commands, so no model needs to look.
+            is_script = (request.agent or self._usual_agent or "").lower() == SHELL
+            request = replace(request, review=0 if is_script else FINAL_REVIEW)
         return create_task(
             self._backlog, request, area_path=area.path, prefix=area.prefix, context=area.context
         )
@@ -76,6 +81,7 @@ def task_json(task: Task, landed_on: str | None = None) -> dict[str, object]:
         "folder": task.folder,
         "size": task.size,
         "reviewLevel": task.review_level,
+        "finalReview": task.final_review,
         "dependencies": list(task.dependencies),
         "fileScope": list(task.file_scope),
         "steps": [{"number": number, "name": name} for number, name in names.items()],

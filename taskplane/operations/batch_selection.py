@@ -9,7 +9,7 @@ from taskplane.base_branch.merge_preview import preview_merge
 from taskplane.base_branch.merged_detection import batch_id_of, find_batch, is_work_merged
 from taskplane.base_branch.rebase import plan_rebase
 from taskplane.core.events import Commits, RepoOrigin
-from taskplane.core.request_validation import check_none_rejected
+from taskplane.core.request_validation import check_no_open_feedback
 from taskplane.delivery import waiting_work
 from taskplane.delivery.waiting_work import WaitingTaskIds, WaitingWork
 from taskplane.git.repository import Repository
@@ -146,7 +146,7 @@ def build_origins(
                 hint=f"run {work.next_step}, then `taskplane {command}`",
             )
         if earlier := find_batch(workspace, batch_id_of(work.branch)):
-            check_none_rejected(earlier)
+            check_no_open_feedback(earlier)
     origins = find_origins(workspace, base)
     for repo, origin in origins.items():
         repository = Repository(workspace.repositories()[repo])

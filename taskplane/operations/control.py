@@ -77,6 +77,7 @@ def _sync_with_fixed_base(run: RunReader, caller: Caller) -> list[e.SyncRequeste
         return []
     try:
         check_changeable(batch)
+        batch.crossrepo.check_can_sync()
         sync = plan_sync(run.paths, batch, None)
     except UserError:
         return []  # There is no branch to bring in, so the same base is checked again.

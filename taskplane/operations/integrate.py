@@ -71,11 +71,14 @@ def integrate_branch(
     *,
     force: bool = False,
     allow_red_base: bool = False,
+    squash: bool | None = None,
 ) -> DeliveredBranch:
     """Bring an orch branch, by default the latest, into the checkout."""
     refuse_task_ids(branch)
     with _locked_for_delivery(workspace, caller):
-        integration = _prepare(workspace, caller, branch, allow_red_base)
+        integration = _prepare(
+            workspace, caller, branch, allow_red_base, False if mode == "merge" else squash
+        )
         size = _task_count_suffix(integration)
         integrated = integration.integrate(mode, force=force)
         moves = integrated.moves
@@ -88,13 +91,13 @@ def integrate_branch(
     message = f"Integrated {integration.branch} into {targets}{size}."
     if mode == "staged":
         message = f"Staged {integration.branch} on {targets}{size}. Its commits stay at {kept_at}."
-    elif any(move.merge.rebase for move in moves.values()):
+    elif any(move.merge.rebase or move.target != move.merge.result for move in moves.values()):
         message += f" The original commits stay at {kept_at}."
     outcomes, verb = {}, "staged" if mode == "staged" else "integrated"
     for repo in integration.repositories:
         if move := moves.get(repo):
             outcomes[repo] = {"outcome": verb, "into": move.into}
-            is_old = move.merge.head == move.merge.result
+            is_old = move.merge.head == move.target
             how = f"{move.into} had it already" if is_old else f"{verb}, on {move.into}"
         else:
             outcomes[repo], how = {"outcome": "unchanged"}, "nothing to integrate"
@@ -104,12 +107,17 @@ def integrate_branch(
 
 
 def propose_branch(
-    workspace: Workspace, caller: Caller, branch: str | None, *, allow_red_base: bool = False
+    workspace: Workspace,
+    caller: Caller,
+    branch: str | None,
+    *,
+    allow_red_base: bool = False,
+    squash: bool | None = None,
 ) -> DeliveredBranch:
     """Push an orch branch, and open a pull request for it in each repository."""
     refuse_task_ids(branch)
     with _locked_for_delivery(workspace, caller):
-        integration = _prepare(workspace, caller, branch, allow_red_base)
+        integration = _prepare(workspace, caller, branch, allow_red_base, squash)
         pull_requests, urls = BatchPullRequests(integration), {}
         try:
             for repo, url in pull_requests.open():
@@ -132,6 +140,7 @@ def propose_tasks(
     report: Callable[[str], None],
     *,
     allow_red_base: bool = False,
+    squash: bool | None = None,
 ) -> ProposedTasks:
     """Open a draft pull request for each task that is named, or else for each that landed.
 
@@ -145,7 +154,7 @@ def propose_tasks(
         branch, index = next(iter(branches), None), LandedIndex(workspace)
         chosen = [index.find_task(name, branch) for name in names if name != branch]
         sources = dict.fromkeys(task.history.branch for task in chosen) or [branch]
-        integrations = [_prepare(workspace, caller, source, allow_red_base) for source in sources]
+        integrations = [_prepare(workspace, caller, source, allow_red_base, squash) for source in sources]
         for integration in integrations:
             integration.repo_parts()  # This refuses a task that is in only some of its repositories.
         last = integrations[-1]
@@ -176,11 +185,14 @@ def _locked_for_delivery(workspace: Workspace, caller: Caller) -> Iterator[None]
         yield
 
 
-def _prepare(workspace: Workspace, caller: Caller, name: str | None, allow_red_base: bool) -> Integration:
+def _prepare(
+    workspace: Workspace, caller: Caller, name: str | None, allow_red_base: bool, squash: bool | None
+) -> Integration:
     """Find the branch, and check that its batch has finished and has landed something."""
     branch, batch = choose_orch_branch(workspace, name)
     config = load_settings(workspace).config
-    integration = Integration(workspace, branch, batch, config, caller.notify, allow_red_base)
+    squash = config.orchestrator.merge.squash if squash is None else squash
+    integration = Integration(workspace, branch, batch, config, caller.notify, allow_red_base, squash)
     if batch and not batch.idle and not batch.integration:
         command = "orch-wait" if engine_pid(workspace) else "orch-resume"
         hint = f"run `taskplane {command}` or `taskplane orch-abort` first"

@@ -26,6 +26,7 @@ from taskplane.settings.files.sources import all_sources
 from taskplane.settings.loading import Settings, operator_name
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.authoring.new_task import refuse_empty_templates
 from taskplane.tasks.task import Task
 from taskplane.util.clock import now
 from taskplane.util.errors import Problem, UserError, describe
@@ -129,6 +130,7 @@ def new_batch(
     notify: Callable[[str], None],
 ) -> BatchStarted:
     config = settings.config
+    refuse_empty_templates(workspace.root, tasks)
     agents = check_agents(workspace, config, tasks, overrides)
     require_checks(config, tasks)
     if not tasks:  # A planning run.

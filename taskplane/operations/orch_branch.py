@@ -25,6 +25,7 @@ from taskplane.operations.requests import FOLLOW_HINT, Receipt, receipt_for_work
 from taskplane.operations.runs import RunReader, current_run, find_run_with
 from taskplane.settings.loading import load_settings
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.authoring.new_task import refuse_empty_templates
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.tasks.backlog.selection import TaskSelection, load_backlog
 from taskplane.tasks.task import Task
@@ -44,7 +45,7 @@ class QueuedMerge(Receipt):
 
 def add_to_batch(workspace: Workspace, caller: Caller, targets: Sequence[str]) -> Receipt:
     run = current_run(workspace)
-    with _locked_for_change(run, caller, "orch-add") as batch:
+    with locked_for_change(run, caller, "orch-add") as batch:
         selection = _select_tasks_to_add(run.paths, batch, targets, caller.cwd)
         caller.warn(selection.warnings)
         if not selection.tasks:
@@ -59,7 +60,7 @@ def reject_task(workspace: Workspace, caller: Caller, task: str, reason: str) ->
     """Queue the revert of a landed task and of its landed dependents."""
     check_message_length(reason := redacted(reason).strip())
     run = find_run_with(workspace, find_task, task)
-    with _locked_for_change(run, caller, "orch-reject") as batch:
+    with locked_for_change(run, caller, "orch-reject") as batch:
         rejected, *dependents = ids = tasks_to_revert(batch, find_task(batch, task))
         removals = operator_merges.plan_removals(run.paths, batch, ids)
         with Journal.open(workspace.journal) as journal:
@@ -80,7 +81,8 @@ def reject_task(workspace: Workspace, caller: Caller, task: str, reason: str) ->
 def sync_base(workspace: Workspace, caller: Caller, ref: str | None = None) -> Receipt:
     """Queue the merge of `ref`, by default the base branch. Returns a `QueuedMerge` if anything is new."""
     run = current_run(workspace)
-    with _locked_for_change(run, caller, "orch-sync") as batch:
+    with locked_for_change(run, caller, "orch-sync") as batch:
+        batch.crossrepo.check_can_sync()
         branch = batch.names.orch_branch
         if not (sync := operator_merges.plan_sync(run.paths, batch, ref)):
             upstream = None if ref else operator_merges.unsynced_upstream(run.paths, batch)
@@ -93,7 +95,7 @@ def sync_base(workspace: Workspace, caller: Caller, ref: str | None = None) -> R
 
 
 @contextmanager
-def _locked_for_change(run: RunReader, caller: Caller, command: str) -> Iterator[BatchState]:
+def locked_for_change(run: RunReader, caller: Caller, command: str) -> Iterator[BatchState]:
     """Yield the batch, which no other operation changes or integrates in the meantime."""
     with batch_lock(run.workspace, f"`taskplane {command}`", caller.notify):
         batch, paths = run.fresh_batch(), run.paths
@@ -142,6 +144,7 @@ def _select_tasks_to_add(
             )
     if new := [repo for task in tasks for repo in task.repos if repo not in batch.start.origins]:
         raise UserError(f"{new[0]} joined the workspace after the batch began", hint="start a new batch")
+    refuse_empty_templates(workspace.root, tasks)
     check_agents(workspace, config, tasks, batch.overrides)
     require_checks(config, tasks)
     named, notes = {target.upper() for target in targets}, []
@@ -160,7 +163,8 @@ def _done_by_sync(paths: RunPaths, batch: BatchState, sync: e.SyncRequested) -> 
     """Return the open tasks that the sync brings in as done, which the batch must not do again."""
     commit = sync.commits.get(paths.repo_layout.repo)
     done = _done_folders(paths, commit) if commit else set()
-    return tuple(id for id, s in batch.tasks.items() if s.stage not in SETTLED and s.task.folder in done)
+    unlanded = (state for state in batch.tasks.values() if not (state.stage in SETTLED or state.has_landed))
+    return tuple(state.id for state in unlanded if state.task.folder in done)
 
 
 def _done_folders(paths: RunPaths, commit: str) -> set[str]:

@@ -11,6 +11,7 @@ from taskplane.operations.caller import Caller
 from taskplane.operations.runs import RunReader
 from taskplane.views.next_steps import why_no_work_starts
 
+_NEEDS_LANES = (e.BatchResumed, e.TaskRetried, e.TasksRequested, e.RevisionRequested, e.TakeOverRequested)
 FOLLOW_HINT = "Follow the batch with `taskplane orch-wait`."
 DETACHED_HINT = "Follow it with `taskplane orch-wait`, or look with `taskplane orch-status`."
 
@@ -42,10 +43,7 @@ def request(run: RunReader, caller: Caller, *events: e.Event, is_resuming: bool 
     batch = run.fresh_batch()
     for event in events:
         check_request(batch, event)  # The engine checks too, but a refusal should start no engine.
-        if (
-            isinstance(event, e.BatchResumed | e.TaskRetried | e.TasksRequested)
-            and not run.is_engine_running()
-        ):
+        if isinstance(event, _NEEDS_LANES) and not run.is_engine_running():
             check_tmux()  # A new engine gets this PATH, and would use up each task's retries.
     config_event = None
     is_stopping = any(isinstance(event, e.BatchAborted | e.BatchPaused) for event in events)

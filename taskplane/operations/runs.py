@@ -199,6 +199,15 @@ def current_run(workspace: Workspace) -> RunReader:
     raise NoBatch(f"no batch has run in {workspace.root}", hint="start one with `taskplane orch all`")
 
 
+def run_to_follow(workspace: Workspace) -> RunReader:
+    """The current run, unless that is idle while an earlier batch works on a revision."""
+    current = current_run(workspace)
+    with Journal.open(workspace.journal) as journal:
+        active, batch_ids = journal.active_run_ids(), journal.batch_ids()
+    earlier = (RunReader(workspace, id) for id in active if id in batch_ids[:-1])
+    return current if current.id in active or not current.engine_pid else next(earlier, current)
+
+
 def find_run_with(workspace: Workspace, find: Callable[[BatchState, str], object], name: str) -> RunReader:
     """The run in which `find` finds that task or question, or else the current run.
 

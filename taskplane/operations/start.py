@@ -19,6 +19,7 @@ from taskplane.operations.runs import RunReader
 from taskplane.settings.loading import Settings, load_settings
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.authoring.new_task import refuse_empty_templates
 from taskplane.util.errors import Problem, UserError
 from taskplane.views.foreign_state_file import back_up_state_file, refuse_typescript_batch
 
@@ -58,6 +59,7 @@ def preview_batch(
 def check_could_start(workspace: Workspace, preview: BatchPreview, overrides: Overrides) -> None:
     new_batch_event.check_machine(workspace)
     check_no_unfinished_batch(workspace, None)
+    refuse_empty_templates(workspace.root, preview.selection.tasks)
     check_agents(workspace, preview.config, preview.selection.tasks, overrides)
     new_batch_event.require_checks(preview.config, preview.selection.tasks)
 

@@ -3,15 +3,16 @@
 import time
 
 from taskplane.core.answer_parsing import AnswerEvent, find_question, parse_answer
-from taskplane.core.events import TaskRetried, TaskSkipped, WorkersSteered
+from taskplane.core.events import TakeOverRequested, TakeOverTool, TaskRetried, TaskSkipped, WorkersSteered
 from taskplane.core.request_validation import find_task
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import SETTLED, OperatorMergeState
-from taskplane.merge_queue.staging import find_revision
+from taskplane.merge_queue.staging import find_folder_edits
 from taskplane.operations.caller import Caller
 from taskplane.operations.requests import DETACHED_HINT, Receipt, receipt_for_work, request
 from taskplane.operations.runs import RunReader, find_run_with
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 from taskplane.util.text import printable
 from taskplane.views.questions import question_status
@@ -23,7 +24,7 @@ def retry_task(workspace: Workspace, caller: Caller, task: str, *, fresh: bool =
     run = find_run_with(workspace, find_task, task)
     state = find_task(run.batch, task)
     id = state.id
-    revision = find_revision(workspace, run.batch, state) if isinstance(state, TaskState) else None
+    revision = find_folder_edits(workspace, run.batch, state) if isinstance(state, TaskState) else None
     request(run, caller, TaskRetried(task_id=id, fresh=fresh, revision=revision))
     edited = ", with your edits to its folder" if revision else ""
     if isinstance(state, OperatorMergeState):  # A revert or a sync does not wait for a paused batch.
@@ -37,7 +38,10 @@ def retry_task(workspace: Workspace, caller: Caller, task: str, *, fresh: bool =
 def skip_task(workspace: Workspace, caller: Caller, task: str) -> Receipt:
     run = find_run_with(workspace, find_task, task)
     id = find_task(run.batch, task).id
+    is_revision = any(state.id == id for state in run.batch.tasks_in_revision)
     request(run, caller, TaskSkipped(task_id=id))
+    if is_revision:
+        return Receipt(run, f"The revision of {id} is given up, and the task stays as it had landed.")
     return receipt_for_work(run, f"{id} is skipped; any work on it is saved.")
 
 
@@ -57,6 +61,25 @@ def steer_workers(workspace: Workspace, caller: Caller, task: str, text: str) ->
         if not any(map(_is_listening, states)) or time.monotonic() > deadline:
             return Receipt(run, "\n".join(f"{state.id}: {_delivery(state)}" for state in states))
         time.sleep(0.2)
+
+
+def take_over_task(workspace: Workspace, caller: Caller, task: str, tool: TakeOverTool) -> RunReader:
+    """Return once the task's lane has stopped its worker, and waits for the operator."""
+    run = find_run_with(workspace, find_task, task)
+    id = find_task(run.batch, task).id
+    if not (id in run.batch.tasks and run.batch.tasks[id].take_over):
+        request(run, caller, TakeOverRequested(task_id=id, tool=tool))
+    caller.notify(f"Waiting for the lane of {id}. Setup or a review ends first.")
+    while (take_over := run.fresh_batch().tasks[id].take_over) and not take_over.has_begun:
+        if not run.is_engine_running():
+            break
+        time.sleep(0.1)
+    if not (take_over and take_over.has_begun):
+        stage = run.batch.statuses()[id]
+        raise UserError(
+            f"{id} is {stage}, and was not taken over", hint="see `taskplane orch-status`", exit_code=1
+        )
+    return run
 
 
 def answer_question(workspace: Workspace, caller: Caller, name: str, choice: str, text: str = "") -> Receipt:

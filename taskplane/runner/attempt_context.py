@@ -71,6 +71,7 @@ class AttemptContext(Generic[JobType]):
         label = f"lane {lane.number} · {role}{job.id}: {job.subject.title}"
         self.transcript = Transcript(self._log, lane.feed, label)
         self._delivered: set[int] = set()
+        self._last_take_over: e.TakeOverRequested | None = None
 
     @property
     def task_dir(self: "AttemptContext[WorkerJob | SuiteReviewJob | SupervisorJob]") -> Path:
@@ -166,6 +167,14 @@ class AttemptContext(Generic[JobType]):
     def note_delivery(self, number: int) -> None:
         self._delivered.add(number)
         self.report(e.MessageDelivered, number=number)
+
+    def wanted_take_over(self) -> e.TakeOverRequested | None:
+        request = self.live_settings().take_over
+        return None if request == self._last_take_over else request
+
+    def note_take_over(self, request: e.TakeOverRequested) -> None:
+        self._last_take_over = request
+        self.report(e.TakenOver)
 
     def report(self, kind: type[AnyReport], /, **fields: Any) -> AnyReport:
         report = kind(task_id=self.job.id, attempt=self.job.attempt, **fields)

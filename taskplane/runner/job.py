@@ -22,7 +22,7 @@ from taskplane.core.state.work_item import WorkSubject
 from taskplane.settings.models.agents import StandardsSettings
 from taskplane.settings.models.config import Config
 from taskplane.settings.models.task_runner import AreaSettings
-from taskplane.tasks.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Task
+from taskplane.tasks.task import DONE_FILE, REVIEWS_FOLDER, STATUS_FILE, Step, Task
 from taskplane.util.model import Model
 from taskplane.util.roots import qualified
 
@@ -155,6 +155,12 @@ class WorkerJob(TaskJob):
     handoff: WorkerHandoff = Field(default_factory=WorkerHandoff)
     reviews: tuple[Review, ...] = ()
     notepad: NotepadExcerpt = NotepadExcerpt()
+    summary: str = ""  # What earlier attempts have said of this work.
+    landed_steps: tuple[int, ...] = ()  # In a revision, the numbers of the steps that are on the orch branch.
+
+    @property
+    def open_steps(self) -> list[Step]:
+        return [step for step in self.task.steps if step.number not in self.landed_steps]
 
 
 class SuiteReviewJob(TaskJob):

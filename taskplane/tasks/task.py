@@ -2,7 +2,7 @@
 
 import re
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from taskplane.tasks.categories import CategoryName
 from taskplane.util.model import Model
@@ -17,6 +17,9 @@ CONTEXT_FILE = "CONTEXT.md"
 
 _TEXT_AND_NUMBER = re.compile(r"(\D*)(\d*)")
 
+FINAL_REVIEW: Final = "final"
+
+ReviewLevel = int | Literal["final"]
 Size = Literal["S", "M", "L"]
 StepKey = tuple[int, str]  # The step's number and repository.
 
@@ -64,6 +67,7 @@ class Task(Model):
     folder: str  # Relative to the project root, with forward slashes.
     size: Size = "M"
     review_level: int = 0
+    final_review: bool = False  # One review of the finished work, in place of a level.
     dependencies: tuple[str, ...] = ()
     file_scope: tuple[str, ...] = ()
     steps: tuple[Step, ...]  # In execution order.
@@ -75,6 +79,14 @@ class Task(Model):
     done: bool = False
     repo: str = SOLE_REPOSITORY  # The repository of every step that does not name another.
     reads: tuple[str, ...] = ()  # The repositories of the tasks that it depends on, directly or not.
+
+    @property
+    def review(self) -> ReviewLevel:
+        return FINAL_REVIEW if self.final_review else self.review_level
+
+    def with_review(self, level: ReviewLevel) -> "Task":
+        is_final = level == FINAL_REVIEW
+        return self.model_copy(update={"review_level": 0 if is_final else level, "final_review": is_final})
 
     @property
     def repos(self) -> tuple[str, ...]:

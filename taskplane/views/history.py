@@ -6,11 +6,13 @@ from collections.abc import Callable
 from taskplane.core.events import Phase
 from taskplane.core.state.batch import BatchState
 from taskplane.journal.store import Journal
+from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.util.model import Model
 from taskplane.views.project_status import ProjectResult, project_result
 from taskplane.views.spending import Spending, spending
-from taskplane.views.task_status import ShownStage
+from taskplane.views.task_status import ShownStage, ids_with_runner
+from taskplane.worktrees.run_paths import RunPaths
 
 # Failures come early, so that a truncated line still shows them.
 STATUS_ORDER: tuple[ShownStage, ...] = (
@@ -42,20 +44,29 @@ class BatchRecord(Model):
         return "pausing" if self.running and self.phase == "paused" else self.phase
 
 
-def batch_history(journal: Journal, is_engine_running: Callable[[], object], limit: int) -> list[BatchRecord]:
+def batch_history(
+    workspace: Workspace, journal: Journal, is_engine_running: Callable[[], object], limit: int
+) -> list[BatchRecord]:
     """Return the latest `limit` batches, newest first. Older ones are not read."""
     # Ask before reading, or an engine that exits in between would seem to have died.
     was_running = is_engine_running()
     batches = map(journal.batch, journal.run_ids()[::-1][:limit])
-    return [batch_record(batch, has_engine=bool(was_running or is_engine_running())) for batch in batches]
+    return [
+        batch_record(workspace, batch, has_engine=bool(was_running or is_engine_running()))
+        for batch in batches
+    ]
 
 
-def batch_record(batch: BatchState, *, has_engine: bool) -> BatchRecord:
+def batch_record(workspace: Workspace, batch: BatchState, *, has_engine: bool) -> BatchRecord:
     is_open = not (batch.idle or batch.integration)
     until = batch.ended_at or (now() if is_open and has_engine else batch.updated_at)
-    counts = Counter[ShownStage](batch.statuses().values())
+    statuses: dict[str, ShownStage] = {**batch.statuses()}
     if is_open and not has_engine:
-        counts["stopped"] = counts.pop("running", 0) + counts.pop("merging", 0)
+        under_way = {id for id, status in statuses.items() if status in ("running", "merging")}
+        statuses |= dict.fromkeys(
+            under_way - ids_with_runner(batch, RunPaths.of(workspace, batch)), "stopped"
+        )
+    counts = Counter(statuses.values())
     usage = spending(batch.calls)
     return BatchRecord(
         batch_id=batch.id,

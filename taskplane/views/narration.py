@@ -87,6 +87,16 @@ def _describe(event: e.Event) -> str | _Minor:
             return "is skipped"
         case e.TaskRejected():
             return f"is rejected, and {event.id} is to take it off the branch: {event.reason}"
+        case e.RevisionRequested():
+            return f"will be revised: {event.text}"
+        case e.TakeOverRequested():
+            return _Minor("is to be taken over")
+        case e.TakenOver():
+            return "is taken over by the operator"
+        case e.HandedBack():
+            return "is handed back"
+        case e.WorkSummarized():
+            return _Minor(f"has a summary: {event.summary}")
         case e.SyncRequested():
             return f"{event.id} is to bring in {event.ref}"
         case e.WorkersSteered():
@@ -118,6 +128,8 @@ def _describe(event: e.Event) -> str | _Minor:
             return f"needs a review of its changes to {listed(list(event.edits))}; {event.reason}"
         case e.TaskLanded():
             return f"landed{in_repo(listed(event.repos))}" + ("" if event.verified else ", unverified")
+        case e.RevisionDropped():
+            return "stays as it had landed, without the revision"
         case e.WorkTakenOff():
             return "is off the branch"
         case e.RemedyChosen():
@@ -147,7 +159,7 @@ def _describe(event: e.Event) -> str | _Minor:
         case e.Remarked():
             return f"note: {event.text}"
         case e.MessageDelivered():
-            return f"has had message {event.number}"
+            return f"has received your message {event.number}"
         case e.ReviewEnded(review=review):
             return "; ".join([f"{review.subject}: {review.outcome}", *(ran.gist for ran in review.results)])
         case e.ExtensionReported(advisory=result) | e.ExtensionRan(advisory=result):

@@ -32,6 +32,7 @@ def awaits_integration(status: BatchStatus) -> bool:
     has_children = status.project and status.project.has_children
     is_taken = status.integrated_at or status.merged
     is_changing = any(merge.status in ("merging", "held") for merge in status.errands)
+    is_changing |= any(each.outcome == "open" for task in status.tasks for each in task.revisions)
     return status.at_rest and bool(status.succeeded_tasks) and not (is_taken or has_children or is_changing)
 
 
@@ -85,6 +86,14 @@ def operator_needs(status: BatchStatus) -> list[NextStep]:
         ):
             what, kind = f"{task.status}: {task.exit_reason}", task.hold_cause or "failure"
             found.append(NextStep(task_id=task.task_id, what=what, how=hint, kind=kind))
+    for task in status.tasks:
+        if task.revisions and task.revisions[-1].outcome == "failed":
+            id, what = task.task_id, f"its revision failed: {task.revisions[-1].reason}"
+            how = f'`taskplane logs {id}`, then ask again with `taskplane orch-revise {id} "TEXT"`'
+            found.append(NextStep(task_id=id, what=what, how=how, kind="revision"))
+        elif task.taken_over:
+            how = f"`taskplane attach {task.task_id}` returns to it; exit there, and the task continues"
+            found.append(NextStep(task_id=task.task_id, what="you have taken it over", how=how, kind="hand"))
     for merge in status.errands:
         if merge.status == "held":
             id, how = merge.task_id, operator_merge_hint(merge, status)

@@ -27,6 +27,7 @@ from taskplane.views.task_status import (
     SegmentStatus,
     TaskStatus,
     as_stopped,
+    ids_with_runner,
     repo_status,
     segment_statuses,
     task_status,
@@ -218,10 +219,8 @@ def batch_status(
 
 
 def _without_engine(batch: BatchState, paths: RunPaths, items: list[TaskStatus]) -> list[TaskStatus]:
-    """Mark what nothing works on any more, as after a reboot. A lane on a node may still be running."""
-    alive = {
-        id for lane, id in batch.lanes.items() if lane in batch.lane_placements or paths.has_runner(lane)
-    }
+    """Mark what nothing works on any more, as after a reboot."""
+    alive = ids_with_runner(batch, paths)
     return [
         as_stopped(item) if item.status in ("running", "merging") and item.task_id not in alive else item
         for item in items

@@ -9,6 +9,7 @@ from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.clock import format_timestamp
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, dollars, duration, listed, shortened, wrapped
+from taskplane.views.caveats import caveats
 from taskplane.views.crossrepo_status import ChildStatus
 from taskplane.views.estimate import RemainingEstimate
 from taskplane.views.history import STATUS_ORDER
@@ -17,9 +18,9 @@ from taskplane.views.project_status import ProjectStatus, phase_name
 from taskplane.views.questions import question_lines
 from taskplane.views.spending import format_cost, with_budget
 from taskplane.views.status import BatchStatus
-from taskplane.views.task_status import RepoStatus, TaskStatus, repo_of
+from taskplane.views.task_status import RepoStatus, RevisionStatus, TaskStatus, repo_of
 
-_IDEA_LENGTH, _DECISION_LENGTH = 200, 400
+_IDEA_LENGTH, _DECISION_LENGTH, _SUMMARY_LENGTH = 200, 400, 73
 _MAX_DECISIONS, _OUTPUT_LINES = 20, 25
 
 
@@ -113,6 +114,9 @@ def _task_lines(status: BatchStatus, every_task: bool) -> Iterator[str]:
         cost = f"  ({format_cost(task.usage)})" if task.cost_usd else ""
         repos = f"  [{' → '.join(map(repo_of, task.segment_ids))}]" if task.segment_ids else ""
         yield f"  {task.task_id:{width}}  {task.status:9}  {task.title}{repos}{cost}"
+        if every_task and task.status == "succeeded" and task.summary:
+            first_paragraph = task.summary.partition("\n\n")[0]
+            yield f"      {shortened(one_line(first_paragraph), _SUMMARY_LENGTH)}"
         yield from (f"      {note}" for note in _notes(task))
 
 
@@ -160,6 +164,8 @@ def _cost_lines(status: BatchStatus) -> Iterator[str]:
 
 def _notes(task: TaskStatus) -> list[str]:
     notes = task.exit_reason.splitlines()
+    if task.revisions:
+        notes += _revision_notes(task.revisions[-1])
     if task.status == "running":
         notes = [_activity(task)]
     elif task.conflicts:
@@ -177,11 +183,28 @@ def _notes(task: TaskStatus) -> list[str]:
         notes.append(f"message {message.number}, {state}: {message.text.splitlines()[0][:60]}")
     if silenced := [str(change) for change in task.suite_changes if change.kind in ("removed", "skipped")]:
         notes.append(f"it {listed(silenced, most=3)}")
+    if task.status == "succeeded":
+        notes += (f"caveat: {one_line(caveat)}" for caveat in caveats(task))
     return notes + [remark.text for remark in task.remarks]
+
+
+def _revision_notes(revision: RevisionStatus) -> list[str]:
+    match revision.outcome:
+        case "open":
+            return ["it has landed, and only its revision is unfinished"]
+        case "failed":
+            return ["its revision failed, so it stays as it had landed:", *revision.reason.splitlines()]
+        case "landed" if revision.summary:
+            return [f"revised: {shortened(one_line(revision.summary), _SUMMARY_LENGTH)}"]
+    return []
 
 
 def _activity(task: TaskStatus) -> str:
     parts = [f"lane {task.lane_number}" + (f" on {task.node}" if task.node else "")]
+    if task.revisions and task.revisions[-1].outcome == "open":
+        parts.append(f"revision {len(task.revisions)}")
+    if task.taken_over:
+        parts.append("taken over by you")
     if task.awaits_node:
         parts.append(f"waits for {task.awaits_node}")
     if task.active_segment_id:

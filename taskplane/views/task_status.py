@@ -10,7 +10,7 @@ from taskplane.core.events import HoldCause, RemarkKind, WaitCause
 from taskplane.core.models.check_results import failures
 from taskplane.core.models.reviews import Review, SuiteChange
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import OperatorMessage, TaskState
+from taskplane.core.state.task import OperatorMessage, Revision, RevisionOutcome, TaskState
 from taskplane.core.state.work_item import MergeItem, TaskStage, WorkItem
 from taskplane.util.model import Model
 from taskplane.util.roots import shown_id
@@ -39,6 +39,13 @@ class Wait(Model):
     agent: str
     until: int
     cause: WaitCause
+
+
+class RevisionStatus(Model):
+    request: str
+    outcome: RevisionOutcome
+    reason: str  # Why it has failed.
+    summary: str
 
 
 class TaskStatus(Model):
@@ -81,6 +88,9 @@ class TaskStatus(Model):
     messages: list[OperatorMessage] = Field(default_factory=list)
     remarks: list[Remark]
     suite_changes: tuple[SuiteChange, ...] = ()  # Empty until the task has landed.
+    summary: str = ""  # The worker's account of the task, with the revisions that have landed.
+    revisions: list[RevisionStatus] = Field(default_factory=list)
+    taken_over: bool = False
 
 
 def task_status(batch: BatchState, item: WorkItem, paths: RunPaths, blocker: str | None) -> TaskStatus:
@@ -124,6 +134,11 @@ def task_status(batch: BatchState, item: WorkItem, paths: RunPaths, blocker: str
     return status
 
 
+def ids_with_runner(batch: BatchState, paths: RunPaths) -> set[str]:
+    """Return the work that can continue without an engine. A lane on a node may still be running."""
+    return {id for lane, id in batch.lanes.items() if lane in batch.lane_placements or paths.has_runner(lane)}
+
+
 def as_stopped(status: TaskStatus) -> TaskStatus:
     calls = [call.model_copy(update={"running": False}) for call in status.calls]
     return status.model_copy(update={"status": "stopped", "calls": calls, "waiting_for": None})
@@ -140,7 +155,10 @@ def _task_fields(state: TaskState, *, is_workspace: bool) -> dict[str, object]:
         "resolved_repo_id": shown_id(task.repo),
         "reviews": list(map(_review_status, state.reviews)),
         "messages": list(state.messages),
-        "suite_changes": state.suite.changes if state.stage == "succeeded" else (),
+        "suite_changes": state.suite_changes if state.stage == "succeeded" else (),
+        "summary": state.whole_summary,
+        "revisions": list(map(_revision_status, state.revisions)),
+        "taken_over": bool(state.take_over and state.take_over.has_begun),
     }
     if is_workspace:
         fields["segment_ids"] = [segment.id for segment in task.segments]
@@ -154,6 +172,15 @@ def _task_fields(state: TaskState, *, is_workspace: bool) -> dict[str, object]:
             "done_file_found": boxes.done_file,
         }
     return fields
+
+
+def _revision_status(revision: Revision) -> RevisionStatus:
+    return RevisionStatus(
+        request=revision.request.text,
+        outcome=revision.outcome,
+        reason=revision.reason,
+        summary=revision.summary,
+    )
 
 
 def _review_status(review: Review) -> ReviewStatus:

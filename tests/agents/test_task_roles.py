@@ -15,8 +15,8 @@ def test_the_worker_acts_as_its_role_and_the_supervisor_knows_the_roles(project)
     project.write(
         ".pi/agents/db.md", "---\ndescription: Knows {{ SQL }}\ntools: read, bash\n---\nMind the locks."
     )
-    options = ("--template", "exploration", "--role", "db", "--category", "ultrabrain")
-    folder = project.json("new", "Why is it slow?", *options)["folder"]
+    options = ("--template", "exploration", "--role", "db", "--category", "ultrabrain", "--review", "none")
+    folder = project.json("new", "Why is it slow?", "--mission", "Profile it.", *options)["folder"]
     names = ("ROLE", "TASK_ROLE", "CATEGORY", "MODEL", "THINKING", "THINKING_TOKENS", "TEMPERATURE", "TOOLS")
     seen = " ".join(f"$TASKPLANE_{name}" for name in names)
     project.script("TP-001", f'[ $CALL = 3 ]; echo "{seen}" > "$TASKPLANE_TASK_DIR/FINDINGS.md"; tick')

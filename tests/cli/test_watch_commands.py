@@ -55,4 +55,4 @@ def test_the_shell_completes_commands(project):
         "COMP_WORDS": "taskplane orch-re",
         "COMP_CWORD": "1",
     }
-    assert project.run().split() == ["orch-resume", "orch-retry", "orch-reject", "orch-repair"]
+    assert project.run().split() == ["orch-resume", "orch-retry", "orch-reject", "orch-repair", "orch-revise"]

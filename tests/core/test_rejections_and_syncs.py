@@ -6,7 +6,7 @@ from support.simulation import Simulation, task
 
 from taskplane.core import events as e
 from taskplane.core.models.check_results import CheckResult
-from taskplane.core.request_validation import check_none_rejected, check_request
+from taskplane.core.request_validation import check_no_open_feedback, check_request
 from taskplane.util.errors import UserError
 
 pytestmark = pytest.mark.quick
@@ -43,7 +43,7 @@ def test_a_rejection_that_breaks_the_checks_is_held_until_what_needs_the_work_is
     assert sim.batch.idle.phase == "paused" and sim.batch.operator_merges["reject-A-1"].stage == "held"
     assert sim.batch.statuses()["A-1"] == "succeeded" and sim.landed() == ["A-1", "A-2"]
     with pytest.raises(UserError, match="A-1 is rejected, and still on"):
-        check_none_rejected(sim.batch)
+        check_no_open_feedback(sim.batch)
 
     request(sim, rejection("A-2"))
     request(sim, e.TaskRetried(task_id="reject-A-1"))

@@ -58,6 +58,22 @@ def test_a_task_is_rejected_beside_its_diff(project, page):
     assert project.statuses() == {"TP-1": "failed", "TP-2": "blocked"}
 
 
+def test_a_task_is_revised_beside_its_diff(project, page):
+    project.task("TP-1", "work; [ $CALL = 1 ] || touch example; tick")
+    project.finish()
+    page.get_by_role("link", name="TP-1").first.click()
+    page.get_by_role("link", name="Diff").click()
+
+    press(diff := page.get_by_role("region", name="Diff"), "Revise")
+    page.get_by_label("Change").fill("Add an example")
+    confirm(page, "Revise")
+
+    project.run("orch-wait")
+    expect(diff).to_contain_text("example")
+    expect(diff).to_contain_text("out/TP-1")
+    assert "Add an example" in project.prompt("TP-1", 2)
+
+
 def test_a_rejection_that_is_held_shows_where_it_was_asked_for(project, page):
     project.configure(merge={"verify": ["test ! -e out/TP-2 || test -e out/TP-1"]}, lanes={"maxLanes": 1})
     project.task("TP-1", header="**Size:** L")

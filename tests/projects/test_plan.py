@@ -10,6 +10,16 @@ from support.terminal import Pane
 project = fixtures.autopilot
 
 
+def test_a_planned_task_gets_a_final_review_unless_the_planner_chooses_a_level(project):
+    usual = {"key": "a", "title": "Part a", "acceptance": ["`test -f a.txt` exits 0"]}
+    project.says("planner", "draft", draft(usual, draft_task("b", after=["a"], reviewLevel=2)))
+
+    project.run("plan", "Greet in `README.md`")
+
+    tasks = project.json("tasks")["tasks"]
+    assert [(task["finalReview"], task["reviewLevel"]) for task in tasks] == [(True, 0), (False, 2)]
+
+
 @pytest.mark.real_exec
 def test_a_detailed_idea_is_planned_directly_into_folders_that_orch_runs(project):
     project.task("TP-001")

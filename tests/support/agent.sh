@@ -15,6 +15,7 @@ edit_status() {
     cat "$CONTROL/$name.status" > "$TASKPLANE_TASK_DIR/STATUS.md"
 }
 answer() { printf '%s' "$1" > "$TASKPLANE_RESULT"; }
+summarize() { answer '{"summary": "'"$1"'"}'; }
 verdict() {
     [ -z "$2" ] || finding='{"text": "'"$2"'"}'
     answer '{"verdict": "'"$1"'", "findings": ['"$finding"']}'

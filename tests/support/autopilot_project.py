@@ -17,7 +17,8 @@ def analysis(clarity=0.95, **more):
 
 def draft_task(key, after=(), **more):
     criteria = [f"`test -f {key}.txt` exits 0"]
-    return {"key": key, "title": f"Part {key}", "dependsOn": list(after), "acceptance": criteria, **more}
+    task = {"key": key, "title": f"Part {key}", "dependsOn": list(after), "acceptance": criteria}
+    return {**task, "reviewLevel": 0, **more}
 
 
 def draft(*tasks, **more):

@@ -2,6 +2,10 @@
 # It reports the model in $MODEL, with a window of 1,000,000 tokens.
 set -e
 [ "$1" != --version ] || exec echo 1.0
+if [ -t 0 ]; then # Its interactive session.
+    echo "The session, with: $*"
+    exec sh
+fi
 MODEL=claude-sonnet-4-5
 ARGUMENTS="$*"
 exec 3<&0

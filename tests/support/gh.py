@@ -11,7 +11,7 @@ from pathlib import Path
 COMMAND = f'"{sys.executable}" "{__file__}" "$@"'
 FIELDS = {
     "issue": {"number", "title", "body", "state", "url"},
-    "pr": {"state", "url", "title", "body", "baseRefName", "headRefName", "isDraft"},
+    "pr": {"state", "url", "title", "body", "baseRefName", "headRefName", "isDraft", "statusCheckRollup"},
 }
 
 
@@ -38,6 +38,48 @@ def file_issues(control, repo, *issues):
     store.write_text(json.dumps(every))
 
 
+def review(control, number, **feedback):
+    """Give a pull request `threads`, `reviews`, `logs` by job number, or a `statusCheckRollup`."""
+    every = requests(control)
+    every[number] |= feedback
+    store(control, every)
+
+
+def comment(number, body, login="writer", **more):
+    return {"url": f"https://example.com/c/{number}", "body": body, "author": {"login": login}, **more}
+
+
+def thread(path, line, *comments, commit, **more):
+    nodes = [each | {"originalCommit": {"oid": commit}} for each in comments]
+    plain = {"isResolved": False, "diffSide": "RIGHT"}
+    return plain | {"path": path, "originalLine": line, "comments": {"nodes": nodes}, **more}
+
+
+def answer_api(call, control):
+    """A login is the name of its permission. A page has two threads."""
+    if login := re.fullmatch(r"repos/[^/]+/[^/]+/collaborators/([^/]+)/permission", call.endpoint):
+        permissions = {"writer": "write", "admin": "admin", "reader": "read"}
+        print(permissions.get(login[1]) or sys.exit("gh: Not Found (HTTP 404)"))
+        return
+    fields = dict(field.split("=", 1) for field in call.raw_field)
+    (request,) = (each for each in requests(control) if each["url"] == fields["url"])
+    start, threads = int(fields.get("after", 0)), request.get("threads", [])
+    more = {"hasNextPage": start + 2 < len(threads), "endCursor": str(start + 2)}
+    resource = {
+        "headRefOid": subprocess.getoutput(f"git rev-parse origin/{request['headRefName']}"),
+        "repository": {"nameWithOwner": "team/project"},
+        "latestReviews": {"nodes": request.get("reviews", [])},
+        "reviewThreads": {"pageInfo": more, "nodes": threads[start : start + 2]},
+    }
+    print_json({"data": {"resource": resource}})
+
+
+def print_log(call, control):
+    logs = {job: log for each in requests(control) for job, log in each.get("logs", {}).items()}
+    for line in logs[call.job].splitlines():
+        print(f"tests\tRun the tests\t2026-01-01T00:00:00.0000000Z {line}")
+
+
 def issue_url(repo, number):
     return f"https://example.com/team/{re.sub('[^a-z]', '', repo)}/issues/{number}"
 
@@ -46,6 +88,19 @@ def grammar():
     parser = argparse.ArgumentParser(allow_abbrev=False)
     nouns = parser.add_subparsers(dest="noun", required=True)
     nouns.add_parser("auth").add_subparsers(dest="verb", required=True).add_parser("status")
+    api = nouns.add_parser("api", allow_abbrev=False)
+    api.add_argument("endpoint")
+    api.add_argument("--hostname")
+    api.add_argument("-f", "--raw-field", action="append", default=[])
+    api.add_argument("-q", "--jq")
+    job = (
+        nouns.add_parser("run")
+        .add_subparsers(dest="verb", required=True)
+        .add_parser("view", allow_abbrev=False)
+    )
+    job.add_argument("-j", "--job")
+    job.add_argument("--log-failed", action="store_true")
+    job.add_argument("-R", "--repo")
     verbs = nouns.add_parser("issue").add_subparsers(dest="verb", required=True)
     view, listing = (verbs.add_parser(verb, allow_abbrev=False) for verb in ("view", "list"))
     view.add_argument("which")
@@ -109,6 +164,9 @@ def main(call, control, repo):
         sys.exit("You are not logged into any GitHub hosts. To log in, run: gh auth login")
     if call.noun == "auth":
         return
+    if call.noun in ("api", "run"):
+        (answer_api if call.noun == "api" else print_log)(call, control)
+        return
     if "json" in call and (unknown := {*call.json.split(",")} - FIELDS[call.noun]):
         sys.exit(f"Unknown JSON field: {unknown}")
     if call.noun == "issue":
@@ -135,7 +193,7 @@ def main(call, control, repo):
     elif not request:
         sys.exit("no pull request for that branch")
     if call.verb == "view":
-        print_json({field: request[field] for field in call.json.split(",")})
+        print_json({field: ({"statusCheckRollup": []} | request)[field] for field in call.json.split(",")})
     else:
         request.update(given(call))
         store(control, every)

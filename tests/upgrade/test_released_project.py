@@ -205,7 +205,7 @@ def test_a_crashed_batch_is_resumed_with_the_uncommitted_work_of_each_lane(proje
     project.upgrade()
 
     project.assert_reads(
-        "executing", {"TP-1": "succeeded", "TP-2": "running", "TP-3": "running"}, engine_died=True
+        "executing", {"TP-1": "succeeded", "TP-2": "stopped", "TP-3": "stopped"}, engine_died=True
     )
     project.run("orch-resume")
     project.assert_work_landed("TP-2")
@@ -267,7 +267,7 @@ def test_a_crashed_merger_is_called_again_and_no_worker_is(project):
 
     project.upgrade()
 
-    project.assert_reads("executing", {"TP-1": "succeeded", "TP-2": "merging"}, engine_died=True)
+    project.assert_reads("executing", {"TP-1": "succeeded", "TP-2": "stopped"}, engine_died=True)
     project.run("orch-resume")
     assert [project.landed(path) for path in ("app", "out/TP-1", "out/TP-2")] == ["3\n", "TP-1\n", "TP-2\n"]
     assert project.all_calls() == {"worker TP-1": 1, "worker TP-2": 1, "merger TP-2": 2}

@@ -76,6 +76,6 @@ def test_what_is_unknown_of_a_cost_is_neither_zero_nor_a_share_of_the_budget(sta
 def test_a_batch_is_pausing_until_it_rests():
     run = Simulation(task("A"), task("B", after=["A"]))
     run.feed(e.BatchPaused())
-    assert batch_record(run.batch, has_engine=True).state == "pausing"
+    assert batch_record(None, run.batch, has_engine=True).state == "pausing"
     run.settle("A")
-    assert batch_record(run.batch, has_engine=False).state == "paused"
+    assert batch_record(None, run.batch, has_engine=False).state == "paused"

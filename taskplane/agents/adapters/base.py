@@ -138,6 +138,11 @@ class Adapter:
             self.overloads.reset()
         self._emit(event)
 
+    @property
+    def conversation(self) -> str:
+        """The ID of the conversation to continue, or an empty string."""
+        return self.request.resume.id if self.request.resume else ""
+
     @classmethod
     def forbidden_by_policy(cls, probe: Probe) -> str | None:
         """Return why an organisation's settings keep the CLI from working unattended, if they do."""
@@ -181,6 +186,10 @@ class Adapter:
 
         `server` must get the whole environment, because it may start a batch.
         """
+        return None
+
+    def take_over_launch(self) -> Launch | None:
+        """Return how to open the CLI's own interface on the worker's conversation, or None if it has none."""
         return None
 
     def find_login(self, probe: Probe) -> Login:

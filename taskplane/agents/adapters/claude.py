@@ -157,6 +157,9 @@ class Claude(Adapter):
         system_prompt = ["--append-system-prompt-file", str(briefing)]
         return Launch([*_mcp_arguments(server), *system_prompt, *self._model_arguments()])
 
+    def take_over_launch(self) -> Launch:
+        return Launch([*flags({"--resume": self.conversation}), *self._model_arguments()], self.environment())
+
     def _model_arguments(self) -> list[str]:
         return flags({"--model": self.model, "--effort": self.effort})
 

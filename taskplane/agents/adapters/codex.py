@@ -96,8 +96,7 @@ class Codex(Adapter):
             arguments += ["-c", "cli_auth_credentials_store=ephemeral"]
         if (roots := self.request.roots) and _is_trusted(roots.checkout, self.request.environment):
             # Codex reads a project's own config and rules only if the project is trusted.
-            name = json.dumps(str(roots.private), ensure_ascii=False)
-            arguments += ["-c", f'projects={{{name}={{trust_level="trusted"}}}}']
+            arguments += _trust_arguments(roots.private, is_trusted=True)
         return arguments
 
     def interactive_launch(self, server: ToolServer, briefing: Path) -> Launch:
@@ -114,6 +113,15 @@ class Codex(Adapter):
         ]
         # The shared daemon would start the server in an environment of its own.
         return Launch(["--no-daemon", *settings, *flags({"--model": self.model})])
+
+    def take_over_launch(self) -> Launch:
+        request, arguments = self.request, ["resume", self.conversation] if self.conversation else []
+        if request.sandbox.is_on:  # Its own sandbox cannot start inside ours.
+            arguments += ["--sandbox", "danger-full-access"]
+        if roots := request.roots:  # It would ask, and could not save the answer in its read-only config.
+            is_trusted = _is_trusted(roots.checkout, request.environment)
+            arguments += _trust_arguments(roots.private, is_trusted=is_trusted)
+        return Launch([*arguments, "--no-daemon", *flags({"--model": self.model})])
 
     def find_login(self, probe: Probe) -> Login:
         """Ask the server for the login, because `codex login status` ignores a provider in the config."""
@@ -316,6 +324,11 @@ def _mcp_config(server: ToolServer) -> dict[str, JsonValue]:
         "tool_timeout_sec": server.timeout_seconds,
     }
     return {f"mcp_servers.{server.name}.{key}": value for key, value in settings.items()}
+
+
+def _trust_arguments(folder: Path, *, is_trusted: bool) -> list[str]:
+    name, level = json.dumps(str(folder), ensure_ascii=False), "trusted" if is_trusted else "untrusted"
+    return ["-c", f'projects={{{name}={{trust_level="{level}"}}}}']
 
 
 def _is_trusted(folder: Path, environment: Mapping[str, str]) -> bool:

@@ -84,6 +84,10 @@ class Gemini(Acp):
             variables["GEMINI_SANDBOX"] = "false"
         return variables
 
+    def take_over_launch(self) -> Launch:
+        options = flags({"--resume": self.conversation, "--model": self.model})
+        return Launch(["--skip-trust", *options], self.environment())
+
     def interactive_launch(self, server: ToolServer, briefing: Path) -> Launch:
         """Start in a folder with our own settings, because no option adds a server or a briefing."""
         request = self.request

@@ -125,7 +125,7 @@ class Opencode(Adapter):
             "--model": self.model,
             "--variant": "none" if request.choice.thinking == "off" else request.choice.thinking,
             "--agent": _AGENT_NAME if self._permissions() else "",
-            "--session": request.resume.id if request.resume else "",
+            "--session": self.conversation,
         }
         return ["run", "--format", "json", "--auto", "--print-logs", "--log-level", "ERROR", *flags(options)]
 
@@ -133,6 +133,9 @@ class Opencode(Adapter):
         """Define an opencode agent for a restricted call, as an agent's permissions override all others."""
         permissions = self._permissions()
         return self._config_environment(permissions, self.request.server) if permissions else {}
+
+    def take_over_launch(self) -> Launch:
+        return Launch(flags({"--session": self.conversation, "--model": self.model}), self.environment())
 
     def interactive_launch(self, server: ToolServer, briefing: Path) -> Launch:
         permissions = {f"{server.name}_*": "ask"} | dict.fromkeys(_read_only_tools(server), "allow")

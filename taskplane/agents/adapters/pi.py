@@ -159,8 +159,7 @@ class Pi(Adapter):
         options = {
             "--mode": "rpc",
             "--extension": str(extension),
-            "--session-dir": str(request.scratch / "pi-sessions"),
-            "--session-id": request.resume.id if request.resume else "",
+            **self._session_options(),
             "--model": self.model,
             "--thinking": choice.thinking,
             "--tools": ",".join(self._tools()),
@@ -171,6 +170,12 @@ class Pi(Adapter):
                     options["--tools"] += f",mcp__{server.name}__{tool}"
             return [*flags(options), *self._mcp_arguments(server)]
         return [*flags(options), "--no-mcp"] if request.read_only else flags(options)
+
+    def take_over_launch(self) -> Launch:
+        return Launch(flags({**self._session_options(), "--model": self.model}), self.environment())
+
+    def _session_options(self) -> dict[str, str]:
+        return {"--session-dir": str(self.request.scratch / "pi-sessions"), "--session-id": self.conversation}
 
     def interactive_launch(self, server: ToolServer, briefing: Path) -> Launch:
         options = flags({"--model": self.model, "--thinking": self.request.choice.thinking})

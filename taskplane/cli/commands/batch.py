@@ -14,7 +14,7 @@ from taskplane.cli.terminal.status import show_idle, show_receipt, show_status
 from taskplane.core.events import Overrides
 from taskplane.operations.control import abort_run, pause_run, resume_run
 from taskplane.operations.requests import Receipt
-from taskplane.operations.runs import RunReader, current_run
+from taskplane.operations.runs import RunReader, run_to_follow
 from taskplane.operations.start import start_batch
 from taskplane.util.errors import UserError, describe
 from taskplane.views.next_steps import awaits_integration, engine_died
@@ -58,7 +58,7 @@ def orch_wait(as_json: AsJson = False) -> None:
 
     If none runs, it shows the last one and returns at once.
     """
-    run = current_run(current_workspace())
+    run = run_to_follow(current_workspace())
     _follow_and_exit(run, run.mark(), as_json)
 
 
@@ -114,7 +114,7 @@ def show_and_exit(run: RunReader, as_json: bool) -> NoReturn:
     project = run.fresh_batch().project
     if project and project.ending and project.ending.handed_to:
         _follow_and_exit(RunReader(run.workspace, project.ending.handed_to), 0, as_json)
-    status = show_status(run, as_json)
+    status = show_status(run, as_json, every_task=True)
     if status.phase == "completed" and not (as_json or status.project):
         _offer_integration(run, status)
     raise typer.Exit(1 if engine_died(status) else _EXIT_CODES.get(status.phase, 1))
@@ -126,7 +126,7 @@ def _offer_integration(run: RunReader, status: BatchStatus) -> None:
         return
     try:
         if typer.confirm(f"Integrate {status.orch_branch} into {status.base_branch or 'your branch'} now?"):
-            orch_integrate(status.orch_branch, merge=True)
+            orch_integrate(status.orch_branch, merge=not run.batch.config.orchestrator.merge.squash)
     except typer.Abort:
         say()
     except UserError as error:  # The command must still exit with the batch's code.

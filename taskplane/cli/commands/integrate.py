@@ -4,10 +4,11 @@ import signal
 from typing import Annotated
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 from taskplane.cli.context import current_workspace, operator, say, say_aside, say_json
 from taskplane.cli.options import AsJson, NoSandbox, flag
+from taskplane.cli.terminal.interrupts import catchable_signals
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.integrate.integration import IntegrationMode
 from taskplane.delivery.waiting_work import find_waiting
@@ -23,6 +24,14 @@ def orch_integrate(
         list[str] | None, Argument(help="With --per-task, the tasks. Default: all that landed.")
     ] = None,
     merge: Annotated[bool, flag("--merge", "Make a merge commit if your branch has moved.")] = False,
+    squash: Annotated[
+        bool | None,
+        Option(
+            "--squash/--no-squash",
+            help="Make one commit for each task. Default: the setting `squash`.",
+            show_default=False,
+        ),
+    ] = None,
     staged: Annotated[bool, flag("--staged", "Stage the changes, and commit nothing.")] = False,
     pr: Annotated[bool, flag("--pr", "Push the branch, and open a pull request with gh.")] = False,
     per_task: Annotated[
@@ -42,32 +51,40 @@ def orch_integrate(
 ) -> None:
     """Bring a batch's work into your branch, or open a pull request for it.
 
-    By default your branch is fast-forwarded, and the orch branch deleted.
+    Your branch is fast-forwarded, or with --squash gets one commit for each task. The orch branch is deleted.
 
-    If yours has moved, --merge verifies the merge first. Your uncommitted changes are never overwritten.
+    If yours has moved, --squash and --merge verify the result first. Your uncommitted changes are kept.
     """
     if sum([merge, staged, pr]) > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")
+    if merge and squash:
+        raise UserError(
+            "--merge and --squash exclude each other", hint="--squash also follows a moved branch"
+        )
     if per_task and not pr:
         raise UserError("--per-task is for pull requests", hint="pass --pr too")
     if not per_task:
         integrate.refuse_task_ids(branch, ids or ())
-    for interruption in (signal.SIGHUP, signal.SIGTERM):
+    for interruption in catchable_signals():
         signal.signal(interruption, signal.default_int_handler)  # Tidy up, as after Ctrl-C.
     workspace, caller = current_workspace(), operator()
     if per_task:
         targets, report = [branch or "", *(ids or ())], say_aside if as_json else say
-        proposed = integrate.propose_tasks(workspace, caller, targets, report, allow_red_base=allow_red_base)
+        proposed = integrate.propose_tasks(
+            workspace, caller, targets, report, allow_red_base=allow_red_base, squash=squash
+        )
         _show_proposed(proposed, as_json)
         return
     if pr:
-        delivered = integrate.propose_branch(workspace, caller, branch, allow_red_base=allow_red_base)
+        delivered = integrate.propose_branch(
+            workspace, caller, branch, allow_red_base=allow_red_base, squash=squash
+        )
     else:
         mode: IntegrationMode = "merge" if merge else "fast-forward"
         if staged:
             mode = "staged"
         delivered = integrate.integrate_branch(
-            workspace, caller, branch, mode, force=force, allow_red_base=allow_red_base
+            workspace, caller, branch, mode, force=force, allow_red_base=allow_red_base, squash=squash
         )
     _show_delivered(delivered, as_json)
     if not (pr or as_json):

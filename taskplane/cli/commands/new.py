@@ -9,10 +9,22 @@ from taskplane.cli.context import current_workspace, operator, say, say_aside, s
 from taskplane.cli.options import AsJson
 from taskplane.operations.backlog import TaskCreator, task_json
 from taskplane.tasks.authoring.new_task import NewTaskOptions
-from taskplane.tasks.task import PROMPT_FILE, Size
+from taskplane.tasks.task import PROMPT_FILE, ReviewLevel, Size
 from taskplane.util.errors import UserError
 
+_REVIEW_LEVELS: dict[str, ReviewLevel] = {"final": "final", "none": 0, "0": 0, "1": 1, "2": 2, "3": 3}
+
 Title = Annotated[str | None, Argument(metavar="[TITLE]", help="What it is to achieve, in quotes.")]
+Mission = Annotated[
+    str, Option(metavar="TEXT", help="What should change, and how to tell that it works.", show_default=False)
+]
+ReviewName = Annotated[
+    str | None,
+    Option(
+        metavar="LEVEL",
+        help="`final` (the default) reviews the finished work once, 1 to 3 review each step, or `none`.",
+    ),
+]
 Issues = Annotated[
     list[str] | None, Option(metavar="N", help="Make a task of this GitHub issue. Repeatable.")
 ]
@@ -39,6 +51,8 @@ Template = Annotated[
 
 def new(
     title: Title = None,
+    mission: Mission = "",
+    review: ReviewName = None,
     issue: Issues = None,
     label: Labels = None,
     area: TaskArea = None,
@@ -54,7 +68,7 @@ def new(
 ) -> None:
     """Create a task folder with the next free ID, or one for each of some GitHub issues.
 
-    Describe the work in its PROMPT.md. The folder need not be committed before it runs.
+    Describe the work with --mission, or in its PROMPT.md. The folder need not be committed before it runs.
     """
     if title is None and not (issue or label):
         raise UserError(
@@ -67,12 +81,25 @@ def new(
     creator = TaskCreator(current_workspace(), operator(), area, agent)
     if size.upper() not in get_args(Size):
         raise UserError(f"{size} is not a size", hint="pass --size S, M or L")
+    if mission and title is None:
+        raise UserError("a task from an issue takes its text", hint="leave out --mission")
     request = NewTaskOptions(
-        title or "", cast(Size, size.upper()), after or (), scope or (), agent, repo, role, category, template
+        title or "",
+        cast(Size, size.upper()),
+        after or (),
+        scope or (),
+        agent,
+        repo,
+        role,
+        category,
+        template,
+        mission=mission,
+        review=None if review is None else _review_level(review),
     )
     if title is not None:
         task = creator.create(request)
-        next_step = f"Describe the work there, then run `taskplane orch {task.id}`."
+        first = "Run it with" if mission.strip() else "Describe the work there, then run"
+        next_step = f"{first} `taskplane orch {task.id}`."
         say_result(as_json, task_json(task), f"Created {task.folder}/{PROMPT_FILE}\n{next_step}")
         return
     imported = creator.import_issues(request, issue or (), label or (), say_aside if as_json else say)
@@ -85,3 +112,9 @@ def new(
         say("No open issue has those labels.")
     if any(skipped["reason"] == "closed" for skipped in imported.skipped):
         raise typer.Exit(1)
+
+
+def _review_level(name: str) -> ReviewLevel:
+    if (level := _REVIEW_LEVELS.get(name.lower())) is None:
+        raise UserError(f"{name} is not a review level", hint="pass --review final, none, 1, 2 or 3")
+    return level

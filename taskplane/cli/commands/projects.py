@@ -140,7 +140,7 @@ def autopilot(
         list[str] | None,
         Option(
             metavar="[CHILD=]TEXT",
-            help="Words for the workers of failed tasks, which are retried. Repeatable.",
+            help="A message for failed tasks, which are retried, or for landed ones, which are revised.",
         ),
     ] = None,
     threshold: Threshold = None,

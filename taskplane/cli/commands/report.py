@@ -24,7 +24,7 @@ def history(
     """List the project's batches, newest first."""
     workspace = current_workspace()
     with Journal.open(workspace.journal) as journal:
-        records = batch_history(journal, lambda: engine_pid(workspace), limit)
+        records = batch_history(workspace, journal, lambda: engine_pid(workspace), limit)
         total = len(journal.run_ids())
         open_ids = [] if as_json else [record.batch_id for record in records if not record.integrated_at]
         merged = {id for id in open_ids if find_merged_batch(workspace, journal.batch(id))}

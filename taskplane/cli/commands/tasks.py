@@ -38,7 +38,7 @@ def tasks(as_json: AsJson = False) -> None:
     if backlog.tasks:
         say(_table(backlog.tasks, landed_on))
     elif not backlog.task_folders:
-        say("No tasks yet. Add one with `taskplane new TITLE`.")
+        say('No tasks yet. Add one with `taskplane new "TITLE" --mission "TEXT"`.')
     for work, ids in landed.items():
         say(work.message_for(ids))
     warn(warnings)

@@ -5,16 +5,19 @@ import shlex
 import sys
 from typing import Annotated
 
+import typer
 from typer import Argument, Option
 
-from taskplane.cli.context import current_workspace, say, say_aside, say_json
+from taskplane.cli.context import current_workspace, operator, say, say_aside, say_json
 from taskplane.cli.options import AsJson, flag
 from taskplane.cli.terminal.keyboard import in_foreground
 from taskplane.cli.terminal.remote_pane import RemotePane
+from taskplane.core.events import TakeOverTool
 from taskplane.core.request_validation import find_task
 from taskplane.hosts.tmux.sessions import Tmux
 from taskplane.hosts.tmux.tiles import TiledView
 from taskplane.operations.runs import RunReader, current_run
+from taskplane.operations.task_control import take_over_task
 from taskplane.runner.output.feed import FEED_FILE
 from taskplane.util.errors import UserError
 from taskplane.views.status import BatchStatus, LaneStatus
@@ -38,11 +41,21 @@ def attach(
         str | None,
         Argument(metavar="[LANE|TASK]", help="A lane's number or a task's ID. Default: all lanes, tiled."),
     ] = None,
+    take_over: Annotated[
+        bool,
+        flag("--take-over", "Stop the task's worker, and open its session for you. Exit to hand it back."),
+    ] = False,
+    shell: Annotated[bool, flag("--shell", "With --take-over, open a shell in place of the agent.")] = False,
 ) -> None:
     """Watch the lanes, here or on nodes. The status line says how to leave them running."""
-    run = current_run(current_workspace())
+    if shell and not take_over:
+        raise UserError("--shell is for taking a task over", hint="pass --take-over too")
+    run = _take_over(target, "shell" if shell else "agent") if take_over else current_run(current_workspace())
     status = run.full_status()
     lanes = [_find_lane(run, status, target)] if target else _running_lanes(status)
+    if take_over and lanes[0].node:
+        say(f"The lane waits for you on {lanes[0].node}:\n{lanes[0].ssh_command}")
+        return
     if target and lanes[0].node:
         if in_foreground():
             RemotePane(run, lanes[0].lane_number).follow()
@@ -71,6 +84,20 @@ def attach(
             on_cluster=bool(run.batch.cluster),
         ).open()
     os.execvp("tmux", argv)
+
+
+def _take_over(task: str | None, tool: TakeOverTool) -> RunReader:
+    if not task:
+        raise UserError("no task is named", hint="run `taskplane attach TASK --take-over`")
+    if not sys.stdin.isatty():
+        raise UserError("taking over needs a terminal", hint="run the command in one")
+    try:
+        return take_over_task(current_workspace(), operator(), task, tool)
+    except KeyboardInterrupt:
+        say_aside(
+            "\nThe lane will still wait for you. Run the command again, and exit there to hand it back."
+        )
+        raise typer.Exit(130) from None
 
 
 def _find_lane(run: RunReader, status: BatchStatus, target: str) -> LaneStatus:

@@ -72,7 +72,7 @@ def _overview_checks(
 def _needed_agents(selector: AgentSelector, tasks: Sequence[Task]) -> list[AgentChoice]:
     assignments = [] if tasks else list(selector.assign_for_attempt(reviewed=True).values())
     for task in {assignment_key(task, selector.config): task for task in tasks}.values():
-        by_role = replace(selector, task=task).assign_for_attempt(reviewed=bool(task.review_level))
+        by_role = replace(selector, task=task).assign_for_attempt(reviewed=bool(task.review))
         assignments += by_role.values()
     return list({agent.name: agent for agent in agents_in(assignments)}.values())
 

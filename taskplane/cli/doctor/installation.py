@@ -170,7 +170,9 @@ def _tasks_check(workspace: Workspace, config: Config, warnings: list[Problem]) 
         return failed_check("tasks", error)
     warnings += backlog.warnings
     if not backlog.tasks:
-        return Check("tasks", "warning", "none found", 'write one with `taskplane new "TITLE"`')
+        return Check(
+            "tasks", "warning", "none found", 'write one with `taskplane new "TITLE" --mission "TEXT"`'
+        )
     pending = sum(not task.done for task in backlog.tasks)
     finding = f"{pending} pending, {len(backlog.tasks) - pending} done"
     return _ok_unless_warned("tasks", finding, list(backlog.warnings))

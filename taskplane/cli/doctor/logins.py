@@ -103,7 +103,7 @@ def _agent_uses(batch: TargetBatch, selector: AgentSelector) -> _AgentUses:
         similar_tasks.setdefault(assignment_key(task, batch.config), []).append(task)
     for tasks in similar_tasks.values():
         first = tasks[0]
-        assignments = replace(selector, task=first).assign_for_attempt(reviewed=bool(first.review_level))
+        assignments = replace(selector, task=first).assign_for_attempt(reviewed=bool(first.review))
         for role_name, assignment in assignments.items():
             use = uses.add(assignment.acts_as or role_name, assignment, is_needed=True)
             if assignment.acts_as or str(assignment.agent) != str(usual[role_name].agent):

@@ -101,7 +101,7 @@ def _tasks_check(selection: BatchSelection) -> Check:
     if selection.tasks:
         return Check("tasks", "ok", with_details(f"{len(selection.tasks)} pending", notes))
     finding = with_details("none is pending", notes)
-    return Check("tasks", "warning", finding, 'write one with `taskplane new "TITLE"`')
+    return Check("tasks", "warning", finding, 'write one with `taskplane new "TITLE" --mission "TEXT"`')
 
 
 def _running_batch(workspace: Workspace) -> BatchState | None:

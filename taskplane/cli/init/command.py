@@ -164,7 +164,7 @@ def _area_changes(workspace: Workspace, area: AreaSettings, examples: bool, forc
 
 
 def _next_command(workspace: Workspace, examples: bool) -> str:
-    command = '`taskplane new "TITLE"` writes a task'
+    command = '`taskplane new "TITLE" --mission "TEXT"` writes a task'
     if examples:
         command = "`taskplane orch all` runs the examples"
     try:

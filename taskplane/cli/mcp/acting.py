@@ -26,6 +26,7 @@ from taskplane.operations.orch_branch import add_to_batch, reject_task, sync_bas
 from taskplane.operations.projects.launch import ProjectFlags, ProjectLauncher, read_answers
 from taskplane.operations.projects.resume_policy import RunKind
 from taskplane.operations.repair import repair_batch
+from taskplane.operations.revise import revise_task
 from taskplane.operations.runs import RunReader
 from taskplane.operations.start import start_batch
 from taskplane.operations.task_control import answer_question, retry_task, skip_task, steer_workers
@@ -235,6 +236,12 @@ def orch_reject_task(client: Context, taskId: str, fault: str, reason: Reason) -
     return call.overview(reject_task(call.workspace, call.caller, taskId, fault).run, taskId)
 
 
+def orch_revise_task(client: Context, taskId: str, change: str, reason: Reason) -> str:
+    """Have a landed task's worker make a change, in the background. Its work and its dependents stay."""
+    call = _ToolCall(client, reason)
+    return call.overview(revise_task(call.workspace, call.caller, taskId, change).run, taskId)
+
+
 def orch_sync(client: Context, reason: Reason, ref: str = "") -> str:
     """Have `ref`, by default the base branch, merged into the orch branch, in the background. No fetch."""
     call = _ToolCall(client, reason)
@@ -350,6 +357,7 @@ DRASTIC = (
     orch_retry_task,
     orch_skip_task,
     orch_reject_task,
+    orch_revise_task,
     orch_sync,
     orch_answer,
     orch_autonomy,

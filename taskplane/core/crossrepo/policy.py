@@ -85,12 +85,11 @@ class CrossRepoPolicy:
             found |= {id for id, state in self.tasks.items() if outdated & {*state.task.dependencies}}
         return found
 
-    def check_changeable(self) -> None:
-        """Raise if tasks may not be added, rejected or synced."""
-        if self.project and self.is_active:
+    def check_can_sync(self) -> None:
+        if self.is_active:
             raise UserError(
-                "the spec of a project in a workspace says what its branch holds",
-                hint=f"edit the spec, then run `taskplane autopilot {self.project.request.slug}`",
+                "the children's branches build on the commits at which the run began",
+                hint="merge the base into a child's own branch, once it is delivered",
             )
 
     # Checks.

@@ -23,7 +23,7 @@ def after_work(batch: BatchState, item: MergeItem, ending: e.AttemptEnded) -> It
         return  # It has finished, or something else was decided meanwhile.
     outcome, state = ending.outcome, batch.tasks.get(item.id)
     review = state.suite.request if state else None
-    was_stopped = not (batch.may_start_work or item.id in batch.exempt_merges) or item.id in batch.withheld
+    was_stopped = not (batch.may_start_work or item.id in batch.exempt) or item.id in batch.withheld
     if state and review and state.suite.verdict:
         yield from send_back(batch, review, state.suite.verdict)
     elif hold := hold_after(batch, item, ending):

@@ -7,7 +7,15 @@ is made on the state that the one before left.
 from collections.abc import Iterator
 
 from taskplane.core import events as e
-from taskplane.core.decisions import after_attempt, coordinator, holds, merging, operator_merges, recovery
+from taskplane.core.decisions import (
+    after_attempt,
+    coordinator,
+    holds,
+    merging,
+    operator_merges,
+    recovery,
+    revisions,
+)
 from taskplane.core.scheduling.scheduler import assign_lanes
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import ConsultationState
@@ -21,6 +29,7 @@ def decisions_after(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
         return  # These free no lane, and do not move the merge queue.
     yield from _reactions(batch, event)
     yield from merging.advance(batch)
+    yield from revisions.drop_ended_revisions(batch)
     yield from assign_lanes(batch)
 
 

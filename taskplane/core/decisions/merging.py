@@ -144,7 +144,7 @@ def _explain(judgement: Judgement, results: CheckResults) -> str:
 def follow_git(batch: BatchState, moved: e.BranchesMoved) -> Iterator[e.Event]:
     branch = batch.names.orch_branch
     for id in moved.landed:
-        if batch.tasks[id].stage != "succeeded":
+        if not batch.tasks[id].has_landed:
             reason = f"found on {branch}, with no record of checks"
             yield e.TaskLanded(task_id=id, repos=batch.tasks[id].task.repos, verified=False, reason=reason)
     for id, repo in moved.unlanded.items():

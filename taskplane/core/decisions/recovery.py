@@ -155,7 +155,7 @@ def _failure(batch: BatchState, state: TaskState, reason: str) -> e.TaskFailed:
     if advice := state.handoff.advice:
         reason += f"\nThe supervisor's diagnosis: {advice.cause}"
     last_wave = None
-    if batch.crossrepo.failure_stops_others:
+    if batch.crossrepo.failure_stops_others and not state.open_revision:
         last_wave = _LAST_WAVES.get(batch.config.orchestrator.failure.on_task_failure, state.wave)
     return e.TaskFailed(task_id=state.id, reason=reason, last_wave=last_wave)
 

@@ -37,6 +37,7 @@ WAIT_PHRASES: dict[WaitCause, str] = {  # Each stands between the agent's name a
 # "undone": Taskplane reverted an agent's edits. "stand_in": a fallback agent or model was used.
 # "unread": the worker's result was ignored. "late": see `LateWorkSaved`.
 RemarkKind = Literal["no_change", "undone", "outside_write", "stand_in", "unread", "late"]
+TakeOverTool = Literal["agent", "shell"]
 AttemptOutcome = Literal["finished", "stopped", "held", "out_of_money"] | Symptom
 
 
@@ -125,8 +126,8 @@ class CallTrace(Model):
     last_output: str
 
 
-class TaskRevision(Model):
-    """What the operator edited in a task's folder after the batch began."""
+class FolderEdits(Model):
+    """What the operator edited in a task's folder after the batch began. It is stored as `revision`."""
 
     task: Task
     tree: str
@@ -151,6 +152,8 @@ class TaskRemoval(Model):
     merges: Commits
     undo: Commits  # Each is a child of the merge, with the files from before it. Merging it reverts the task.
     redo: Commits  # Each is a child of the `undo` commit, with the files of the merge.
+    age: int = 0  # How many merges of tasks have landed since.
+    earlier: tuple["TaskRemoval", ...] = ()  # If this merge is a revision, the task's merges before it.
 
 
 class Trouble(Model):

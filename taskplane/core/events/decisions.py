@@ -127,8 +127,16 @@ class WorkTakenOff(TaskEvent):
     is_rejected: bool  # False if the task only builds on a rejected one.
 
 
+class RevisionDropped(TaskEvent):
+    """A revision has failed or was skipped, so the task is again as it had landed."""
+
+    type: Literal["revision_dropped"] = "revision_dropped"
+    reason: str
+    has_failed: bool
+
+
 DecisionEvent = (
     RemedyChosen | QuestionAsked | QuestionSettled | ContractChanged | TaskAssigned | TaskRequeued
     | TaskFailed | TaskHeld | MergeRejected | SuiteReviewRequested | MergeRequeued | StackAccepted
-    | TaskLanded | WorkTakenOff
+    | TaskLanded | WorkTakenOff | RevisionDropped
 )  # fmt: skip

@@ -164,6 +164,21 @@ class NoteReported(RunnerReport):
     text: str
 
 
+class WorkSummarized(RunnerReport):
+    type: Literal["work_summarized"] = "work_summarized"
+    summary: str  # It replaces any earlier one.
+
+
+class TakenOver(RunnerReport):
+    """The lane's pane now belongs to the operator."""
+
+    type: Literal["taken_over"] = "taken_over"
+
+
+class HandedBack(RunnerReport):
+    type: Literal["handed_back"] = "handed_back"
+
+
 class PlaybookFlags(Model):
     """What the playbook for an attempt's outcome said when the attempt ended."""
 
@@ -203,7 +218,7 @@ class AttemptEnded(RunnerReport):
 LaneReport = (
     AttemptBegan | AgentAwaited | CallStarted | CallProgressed | CallEnded | TurnBegan | TurnEnded
     | TrialBegan | ExtensionReported | SegmentRequested | AdviceGiven | AnswerGiven | ReviewEnded
-    | MessageDelivered | Remarked | NoteReported | AttemptEnded
+    | MessageDelivered | Remarked | NoteReported | WorkSummarized | TakenOver | HandedBack | AttemptEnded
 )  # fmt: skip
 
 

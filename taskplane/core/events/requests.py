@@ -7,13 +7,14 @@ from pydantic import Field
 from taskplane.core.crossrepo.spec import Child, CrossRepoSpec
 from taskplane.core.events.base import (
     Commits,
+    FolderEdits,
     Overrides,
     RepoLayout,
     RepoOrigin,
     Signed,
+    TakeOverTool,
     TaskEvent,
     TaskRemoval,
-    TaskRevision,
 )
 from taskplane.core.models.check_results import CheckResult
 from taskplane.core.models.notepad import NoteKind
@@ -101,7 +102,7 @@ class BatchIntegrated(Signed):
 class TaskRetried(TaskEvent, Signed):
     type: Literal["task_retried"] = "task_retried"
     fresh: bool = False
-    revision: TaskRevision | None = None
+    revision: FolderEdits | None = None
 
 
 class TaskSkipped(TaskEvent, Signed):
@@ -125,6 +126,27 @@ class TaskRejected(TaskEvent, Signed):
     id: str  # The ID of the work item that reverts the task.
     reason: str
     removals: dict[str, TaskRemoval]  # The task and its landed dependents, the last to land first.
+
+    @property
+    def undone_merges(self) -> list[tuple[str, TaskRemoval]]:
+        """Each merge to undo, with its task's ID, the last to land first."""
+        every = [(id, each) for id, last in self.removals.items() for each in (last, *last.earlier)]
+        return sorted(every, key=lambda pair: pair[1].age)
+
+
+class RevisionRequested(TaskEvent, Signed):
+    """The operator asks for a change to a landed task."""
+
+    type: Literal["revision_requested"] = "revision_requested"
+    text: str
+    sources: tuple[str, ...] = ()  # The URLs of the review comments and CI jobs that the text quotes.
+
+
+class TakeOverRequested(TaskEvent, Signed):
+    """The operator wants to work in the task's lane by hand."""
+
+    type: Literal["take_over_requested"] = "take_over_requested"
+    tool: TakeOverTool
 
 
 class SyncRequested(Signed):
@@ -175,5 +197,5 @@ RequestEvent = (
     BatchStarted | PlanningStarted | ProjectResumed | OperatorAnswered | SettingsChanged | BatchPaused
     | BatchResumed | BatchAborted | BatchIntegrated | TaskRetried | TaskSkipped | TasksRequested
     | TaskRejected | SyncRequested | WorkersSteered | AutonomyChanged | QuestionAnswered | RepairRequested
-    | NoteAdded
+    | NoteAdded | RevisionRequested | TakeOverRequested
 )  # fmt: skip

@@ -12,6 +12,7 @@ from taskplane.util.text import counted
 from taskplane_supervisor.remedies import SupervisorRemedy
 
 ReviewKind = Literal["plan", "code", "test", "quality", "acceptance", "suite"]
+_WHOLE_TASK_SUBJECTS = {"code": "final review", "quality": "quality gate", "acceptance": "acceptance test"}
 
 
 class ReviewFinding(Model):
@@ -70,7 +71,7 @@ class Review(Model):
         if self.kind == "suite":
             return "review of its changes to existing tests"
         if self.step is None:
-            return "quality gate" if self.kind == "quality" else "acceptance test"
+            return _WHOLE_TASK_SUBJECTS[self.kind]
         return f"{self.kind} review of step {self.step}{in_repo(self.repo)}"
 
     @property

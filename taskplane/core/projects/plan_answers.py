@@ -64,7 +64,10 @@ class DraftTask(Model):
     file_scope: tuple[str, ...] = Field((), description="The files, folders or globs that it changes.")
     steps: tuple[DraftStep, ...] = ()
     acceptance: tuple[str, ...] = Field((), description="Criteria, each with a command, a value or a file.")
-    review_level: Literal[0, 1, 2, 3] = Field(0, description="0: none, 1: plan, 2: and code, 3: and tests.")
+    review_level: Literal["final", 0, 1, 2, 3] = Field(
+        "final",
+        description="final: once, at the end. 0: none. For each step, 1: plan, 2: and code, 3: and tests.",
+    )
     category: str | None = Field(None, description="The kind of work, if one of those listed fits.")
     role: str | None = Field(None, description="One of the project's own roles, if it should do the work.")
     repo: str | None = Field(None, description="In a workspace, the repository that it works in.")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from taskplane.core import events as e
+from taskplane.core.reducer.revisions import drop_revision, forget_revisions
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.notifications import Notice
 from taskplane.core.state.recovery import Recovery
@@ -40,6 +41,8 @@ def apply_decision(batch: BatchState, event: e.DecisionEvent) -> None:
             _land(batch, event)
         case e.WorkTakenOff():
             _take_off(batch, event)
+        case e.RevisionDropped():
+            drop_revision(batch, event)
         case e.RemedyChosen():
             _take_remedy(batch, event)
         case e.QuestionAsked():
@@ -108,11 +111,14 @@ def _land(batch: BatchState, event: e.TaskLanded) -> None:
     item.saved, item.verified = None, event.verified
     if isinstance(item, TaskState):
         item.handoff.rejected_work = {}
+        if revision := item.open_revision:
+            revision.outcome = "landed"
 
 
 def _take_off(batch: BatchState, event: e.WorkTakenOff) -> None:
     state = batch.tasks[event.task_id]
     batch.move(state, "pending")
+    forget_revisions(state)
     state.work, state.verified, state.suite.approved_edits = event.work, None, frozenset()
     rejected_work = event.work if event.is_rejected else {}
     state.handoff = replace(state.handoff, trace=None, owes_call=True, rejected_work=rejected_work)
@@ -153,6 +159,8 @@ def _take_task_remedy(batch: BatchState, state: TaskState, chosen: e.RemedyChose
         state.wanted_segment, state.handoff.crash = None, ""
         batch.recompute()
 
+    if chosen.symptom in ("reverted", "unlanded"):
+        forget_revisions(state)
     if chosen.symptom == "reverted":
         crash = f"the task {chosen.evidence}"
         state.handoff = replace(state.handoff, owes_call=True, crash=crash, trace=None)

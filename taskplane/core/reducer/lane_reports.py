@@ -46,6 +46,13 @@ def apply_report(batch: BatchState, report: e.LaneReport) -> None:
         case e.MessageDelivered():
             messages, index = batch.tasks[id].messages, report.number - 1
             messages[index] = messages[index].model_copy(update={"delivered_at": report.time})
+        case e.WorkSummarized():
+            (batch.tasks[id].open_revision or batch.tasks[id]).summary = report.summary
+        case e.TakenOver():
+            if take_over := batch.tasks[id].take_over:
+                take_over.has_begun = True
+        case e.HandedBack():
+            batch.tasks[id].take_over = None
         case e.SegmentRequested():
             batch.tasks[id].wanted_segment = report
         case e.ReviewEnded():
@@ -134,7 +141,7 @@ def _end_attempt(batch: BatchState, item: WorkItem, ending: e.AttemptEnded) -> N
         if ending.outcome == "lost_node":
             batch.lane_placements.pop(attempt.lane, None)
     if ending.outcome == "stopped":  # As by `--until`, which would stop the next attempt too.
-        batch.exempt_merges.discard(item.id)
+        batch.exempt.discard(item.id)
 
     match attempt.role:
         case "worker":
@@ -160,6 +167,8 @@ def _end_work(batch: BatchState, state: TaskState, ending: e.AttemptEnded) -> No
     was_in_review = bool(state.calls) and state.calls[-1].start.role in ("reviewer", "tester")
     handoff.owes_call |= flags.warns_worker and not was_in_review
     state.question = ending.question
+    if state.take_over and state.take_over.has_begun:
+        state.take_over = None  # The operator's session has ended with the attempt.
     if is_finished and state.stage == "running":
         batch.move(state, "merging")
         handoff.rejection = handoff.advice = None

@@ -57,7 +57,7 @@ def apply_outcome(batch: BatchState, event: e.EngineEvent) -> None:
             for id in {*batch.lanes.values(), *queue.waiting}:
                 batch.work_item(id).sleeps.append(sleep)
         case e.DeadlineReached():
-            batch.deadline.is_reached, batch.exempt_merges = True, set()
+            batch.deadline.is_reached, batch.exempt = True, set()
             batch.changed_since_idle |= not batch.idle
         case e.BatchRested():
             _become_idle(batch, event)
@@ -123,7 +123,11 @@ def _land_stack(batch: BatchState, event: e.StackLanded) -> None:
     for id in event.task_ids:
         merge = batch.merge_item(id).merge
         before, after = merge.stacked or ({}, {})
-        merge.landed = merge.landed | {repo: top for repo, top in after.items() if top != before[repo]}
+        merges = {repo: top for repo, top in after.items() if top != before[repo]}
+        if id in batch.tasks and (revision := batch.tasks[id].open_revision):
+            revision.merges = merges
+        else:
+            merge.landed = merge.landed | merges
     _advance_checked_tips(batch, event.commits, batch.tips)
     batch.tips, batch.integration_declined, batch.has_landed = event.commits, None, True
     batch.recovery.repairs = []

@@ -5,10 +5,11 @@ from itertools import takewhile
 from typing import assert_never
 
 from taskplane.core import events as e
+from taskplane.core.reducer.revisions import open_revision
 from taskplane.core.state.batch import BatchState, Deadline
 from taskplane.core.state.recovery import Recovery
-from taskplane.core.state.task import TaskState
-from taskplane.core.state.work_item import MergeItem, OperatorMergeState, WorkSubject
+from taskplane.core.state.task import TakeOver, TaskState
+from taskplane.core.state.work_item import RETRIABLE, MergeItem, OperatorMergeState, WorkSubject
 from taskplane.settings.models.config import Config
 from taskplane.util.text import listed
 from taskplane_supervisor.remedies import Remedy
@@ -24,12 +25,12 @@ def apply_request(batch: BatchState, event: e.RequestEvent) -> None:
         case e.QuestionAnswered() | e.NoteAdded():
             pass  # The decisions after an answer make the changes. Notes are read from the journal.
         case e.BatchPaused():
-            batch.paused, batch.exempt_merges = True, set()
+            batch.paused, batch.exempt = True, set()
         case e.BatchResumed():
             _resume(batch, event)
         case e.BatchAborted():
             batch.abort, batch.changed_since_idle = event, True
-            batch.failed_actions, batch.exempt_merges = {}, set()
+            batch.failed_actions, batch.exempt = {}, set()
             recovery.close_question(None)
             recovery.troubles.pop("disk_full", None)  # An abort waits for nothing.
         case e.BatchIntegrated():
@@ -49,6 +50,12 @@ def apply_request(batch: BatchState, event: e.RequestEvent) -> None:
             _record_recovery(batch, event, "skip")
             batch.move(batch.work_item(event.task_id), "skipped", "skipped on request", event.time)
             _reopen_project(batch)
+        case e.RevisionRequested():
+            open_revision(batch, event)
+            _exempt(batch, event.task_id)
+            _reopen_project(batch)
+        case e.TakeOverRequested():
+            _request_take_over(batch, event)
         case e.TasksRequested():
             _add_tasks(batch, event)
         case e.TaskRejected() | e.SyncRequested():
@@ -100,7 +107,7 @@ def _retry(batch: BatchState, event: e.TaskRetried) -> None:
         item.remedies = []
     if isinstance(item, TaskState):
         _retry_task(item, event)
-    if isinstance(item, OperatorMergeState):
+    if isinstance(item, OperatorMergeState) or item in batch.tasks_in_revision:
         _exempt(batch, item.id)
     _reopen_project(batch)
     batch.recompute()
@@ -120,6 +127,14 @@ def _retry_task(state: TaskState, event: e.TaskRetried) -> None:
         state.replace_task(revision.task)
         state.handoff = replace(state.handoff, revision=revision, trace=None, owes_call=True)
     state.void_reviews(unless=lambda review: review.passed and review.step_key in intact)
+
+
+def _request_take_over(batch: BatchState, event: e.TakeOverRequested) -> None:
+    state = batch.tasks[event.task_id]
+    if state.stage in RETRIABLE:
+        _retry(batch, e.TaskRetried(task_id=state.id, time=event.time, by=event.by, why=event.why))
+    state.take_over, state.referral = TakeOver(event), None
+    _exempt(batch, state.id)
 
 
 def _record_recovery(batch: BatchState, event: e.TaskRetried | e.TaskSkipped, remedy: Remedy) -> None:
@@ -176,9 +191,9 @@ def _open_operator_merge(batch: BatchState, request: e.OperatorMerge) -> None:
     _reopen_project(batch)
 
 
-def _exempt(batch: BatchState, merge_id: str) -> None:
-    """Let an operator's merge run although the batch is paused or has ended."""
-    batch.exempt_merges.add(merge_id)
+def _exempt(batch: BatchState, id: str) -> None:
+    """Let work that the operator has just asked for run, although the batch is paused or has ended."""
+    batch.exempt.add(id)
     batch.failed_actions = {}  # An earlier batch cannot be resumed, so nothing else would clear these.
     if batch.abort:  # What was stacked before the abort must not land now.
         batch.queue.forget()

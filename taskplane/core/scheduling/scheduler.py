@@ -1,7 +1,7 @@
 """Which work starts next, in which role and in which lane."""
 
 from collections.abc import Sequence
-from itertools import count
+from itertools import chain, count
 
 from taskplane.core.events import JobRole, TaskAssigned
 from taskplane.core.scheduling.classification import worker_key
@@ -13,14 +13,15 @@ from taskplane.core.state.work_item import ConsultationState, MergeItem, WorkIte
 def assign_lanes(batch: BatchState) -> list[TaskAssigned]:
     if not (batch.tips or batch.consultations) or not batch.may_call_agents or batch.recovery.repairing:
         return []
-    may_start = batch.may_start_work and not batch.awaits_baseline
+    has_baseline = not batch.awaits_baseline
+    may_start = batch.may_start_work and has_baseline
     # Only workers count against the limit, so the other roles of a batch get the lanes past it.
     past_limit = batch.max_lanes + 1
     groups: list[tuple[JobRole, Sequence[WorkItem], int]] = [
-        ("worker", _for_workers(batch) if may_start else [], 1),
+        ("worker", _for_workers(batch) if has_baseline else [], 1),
         ("merger", _for_mergers(batch), past_limit),
         ("reviewer", _for_reviewers(batch), past_limit),
-        ("supervisor", _for_supervisor(batch) if may_start else [], past_limit),
+        ("supervisor", _for_supervisor(batch) if has_baseline else [], past_limit),
         ("consultant", _for_consultants(batch) if may_start else [], 1),
     ]
     taken, withheld, assignments = set(batch.lanes), batch.withheld, []
@@ -28,7 +29,8 @@ def assign_lanes(batch: BatchState) -> list[TaskAssigned]:
         for item in items:
             if item.id in withheld:
                 continue
-            lane = next(lane for lane in count(first_lane) if lane not in taken)
+            earlier = _lane_of_conversation(batch, item) if role == "worker" else []
+            lane = next(lane for lane in chain(earlier, count(first_lane)) if lane not in taken)
             taken.add(lane)
             attempt, repos = item.last_attempt.number + 1, item.subject.repos
             assignments.append(
@@ -37,15 +39,26 @@ def assign_lanes(batch: BatchState) -> list[TaskAssigned]:
     return assignments
 
 
+def _lane_of_conversation(batch: BatchState, item: WorkItem) -> list[int]:
+    """A worker can continue its conversation only in the same lane."""
+    trace = batch.tasks[item.id].handoff.trace
+    return [trace.lane] if trace and trace.conversation and trace.lane <= batch.max_lanes else []
+
+
 def _for_workers(batch: BatchState) -> list[TaskState]:
     """The tasks to start. None shares a file with another, or with a task in a lane or in the merge queue."""
     workers = sum(batch.work_item(id).last_attempt.role == "worker" for id in batch.lanes.values())
+    # The operator is waiting for these, so they wait for neither a lane nor a file.
+    wanted = [batch.tasks[id] for id in sorted(batch.exempt & batch.task_index.unblocked)]
+    if by_hand := [state for state in wanted if state.take_over and not state.unsaved]:
+        return by_hand
     free_lanes = batch.max_lanes - workers
-    if free_lanes <= 0:
+    if free_lanes <= 0 or not (batch.may_start_work or wanted):
         return []
     order, withheld = batch.task_index.start_order(batch.config), batch.withheld
     unblocked = sorted(
-        batch.task_index.unblocked - withheld, key=lambda id: (not batch.tasks[id].work, order.ranks[id])
+        batch.task_index.unblocked - withheld,
+        key=lambda id: (id not in batch.exempt, not batch.tasks[id].work, order.ranks[id]),
     )
     # A failed or held task holds no file and no wave, so it never stops the others.
     active = [
@@ -63,7 +76,7 @@ def _for_workers(batch: BatchState) -> list[TaskState]:
     chosen: list[TaskState] = []
     for id in unblocked:
         state, files = batch.tasks[id], order.files[id]
-        if state.wave > last_wave:
+        if id not in batch.exempt and (state.wave > last_wave or not batch.may_start_work):
             continue
         if (
             claimed.isdisjoint(files)
@@ -104,7 +117,8 @@ def _for_reviewers(batch: BatchState) -> list[TaskState]:
 
 def _for_supervisor(batch: BatchState) -> list[TaskState]:
     waiting = (state for state in _started(batch) if state.stage == "pending" and not state.unsaved)
-    return [state for state in waiting if state.referral and state.referral.remedy != "refer"]
+    allowed = (state for state in waiting if batch.may_start_work or state.id in batch.exempt)
+    return [state for state in allowed if state.referral and state.referral.remedy != "refer"]
 
 
 def _for_consultants(batch: BatchState) -> list[ConsultationState]:
@@ -118,7 +132,7 @@ def _for_consultants(batch: BatchState) -> list[ConsultationState]:
 def _may_call(batch: BatchState, role: JobRole, item: MergeItem) -> bool:
     """Past the deadline, work in the merge queue still gets one try in each role."""
     has_tried = item.last_attempt.role == role and batch.deadline.is_by(item.last_attempt.assigned_at)
-    return batch.may_start_work or item.id in batch.exempt_merges or (batch.may_finish_work and not has_tried)
+    return batch.may_start_work or item.id in batch.exempt or (batch.may_finish_work and not has_tried)
 
 
 def _started(batch: BatchState) -> list[TaskState]:

@@ -115,8 +115,9 @@ class BatchState:
         self.deadline = Deadline(start.overrides.until)
         self.failed_actions: dict[str, str] = {}  # Why each kind of action failed. None is retried unasked.
         self.wave_limits: dict[str, int] = {}  # The last wave that each failed task lets start.
-        # The operator's merges that were requested since the batch was last stopped. They run regardless.
-        self.exempt_merges: set[str] = set()
+        # The merges, revisions and take-overs that were requested since the batch was last stopped.
+        # They run regardless.
+        self.exempt: set[str] = set()
         self.idle: e.BatchRested | None = None  # Set while the batch is idle.
         self.sleeps: list[Sleep] = []
         self.engine_restarts = 0
@@ -153,6 +154,10 @@ class BatchState:
             item.merge.conflicts, item.merge.resolution, item.merge.merger_note = (), {}, ""
         if isinstance(item, TaskState):
             item.suite.is_open = False
+            if stage not in ("pending", "running"):
+                item.take_over = None
+            if stage in (*SETTLED, "failed"):
+                self.exempt.discard(item.id)
         self.task_index.follow(item, before)
         if stage == before:
             return
@@ -229,6 +234,11 @@ class BatchState:
     def open_syncs(self) -> list[e.SyncRequested]:
         requests = (item.request for item in self.open_operator_merges)
         return [request for request in requests if isinstance(request, e.SyncRequested)]
+
+    @property
+    def tasks_in_revision(self) -> list[TaskState]:
+        started = self.task_index.started_unlanded.values()
+        return [item for item in started if isinstance(item, TaskState) and item.open_revision]
 
     @property
     def calls(self) -> list[CallState]:
@@ -309,7 +319,7 @@ class BatchState:
             for id in self.queue.waiting
             if id not in excluded
             and not self.merge_item(id).awaits_agent
-            and (id in self.exempt_merges or not self.abort)
+            and (id in self.exempt or not self.abort)
         ]
 
     def code_repos(self, id: str) -> tuple[str, ...]:
@@ -412,7 +422,8 @@ class BatchState:
     def may_merge(self) -> bool:
         """Whether the merge queue may act."""
         is_hindered = self.failed_actions or self.recovery.repairing or self.is_disk_full
-        is_aborted = self.abort and self.exempt_merges.isdisjoint(self.queue.waiting)
+        stages = {self.work_item(id).stage for id in self.exempt}
+        is_aborted = self.abort and stages.isdisjoint(("pending", "running", "merging"))
         return not (is_aborted or self.integration or is_hindered)
 
     @property
@@ -458,7 +469,7 @@ class BatchState:
         if not project or self.abort or phase == "paused":
             return phase
         if project.ending:
-            return "failed" if project.ending.stop else "completed"
+            return "failed" if project.ending.stop or phase == "failed" else "completed"
         return "stopped" if self.integration else "paused"
 
     def _tasks_phase(self) -> e.Phase:
@@ -470,7 +481,8 @@ class BatchState:
         if stages & {"pending", "merging"}:
             is_waiting = self.over_budget or self.deadline.is_reached or self.stopping_failures
             return "paused" if is_waiting else "stopped"
-        return "failed" if "failed" in stages else "completed"
+        has_failed = "failed" in stages or any(state.failed_revision for state in self.tasks.values())
+        return "failed" if has_failed else "completed"
 
 
 def _money_left(budget: float | None, spent: float) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from taskplane.core import events as e
 from taskplane.core.crossrepo.spec import ChildLink
@@ -31,7 +32,7 @@ class WorkerHandoff:
     trace: e.CallTrace | None = None
     rejection: e.MergeRejected | None = None
     rejected_work: e.Commits = field(default_factory=dict)  # What the operator rejected after it landed.
-    revision: e.TaskRevision | None = None
+    revision: e.FolderEdits | None = None
     lost: tuple[str, ...] = ()  # Repositories in which the work behind a ticked item may be gone.
     not_due: tuple[StepKey, ...] = ()  # The steps that the last call was not asked to do.
     extensions_run: tuple[str, ...] = ()  # Since the last review.
@@ -53,6 +54,42 @@ class SuiteReviewState:
         return self.last_request if self.is_open else None
 
 
+@dataclass(frozen=True)
+class LandedWork:
+    """A task as it had landed, to return to if its revision is dropped."""
+
+    task: Task
+    work: e.Commits
+    reason: str
+    ended_at: int | None
+    boxes: e.BoxesCounted | None
+    messages: tuple[OperatorMessage, ...]
+    reviews: tuple[Review, ...]
+    remarks: dict[str, e.RemarkKind]
+    suite: SuiteReviewState
+
+
+RevisionOutcome = Literal["open", "landed", "failed", "cancelled"]
+
+
+@dataclass
+class Revision:
+    """A change that the operator has asked for in a landed task. The task runs again, with one more step."""
+
+    request: e.RevisionRequested
+    before: LandedWork
+    outcome: RevisionOutcome = "open"
+    reason: str = ""  # Why it has failed.
+    summary: str = ""
+    merges: e.Commits = field(default_factory=dict)
+
+
+@dataclass
+class TakeOver:
+    request: e.TakeOverRequested
+    has_begun: bool = False
+
+
 @dataclass(kw_only=True)
 class TaskState(MergeItem):
     task: Task
@@ -69,6 +106,9 @@ class TaskState(MergeItem):
     question: str = ""  # What its worker asked at the end of the last attempt.
     wanted_segment: e.SegmentRequested | None = None
     failed_on: frozenset[str] = frozenset()  # Cluster nodes, since the operator last retried it.
+    summary: str = ""  # The worker's account of the work that landed first.
+    revisions: list[Revision] = field(default_factory=list)
+    take_over: TakeOver | None = None
 
     @classmethod
     def new(cls, task: Task, wave: int) -> "TaskState":
@@ -97,6 +137,41 @@ class TaskState(MergeItem):
         """The latest acceptance test of a child."""
         return next((review for review in reversed(self.reviews) if review.kind == "acceptance"), None)
 
+    @property
+    def open_revision(self) -> Revision | None:
+        return next((last for last in self.revisions[-1:] if last.outcome == "open"), None)
+
+    @property
+    def failed_revision(self) -> Revision | None:
+        """The latest revision, if it has failed."""
+        return next((last for last in self.revisions[-1:] if last.outcome == "failed"), None)
+
+    @property
+    def landed_revisions(self) -> list[Revision]:
+        return [revision for revision in self.revisions if revision.outcome == "landed"]
+
+    @property
+    def has_landed(self) -> bool:
+        """Whether it has work on the orch branch, even if that is being revised."""
+        return self.stage == "succeeded" or self.open_revision is not None
+
+    @property
+    def landed_merges(self) -> list[e.Commits]:
+        """Its merge, and then those of its revisions."""
+        return (
+            [self.merge.landed, *(each.merges for each in self.landed_revisions)] if self.has_landed else []
+        )
+
+    @property
+    def whole_summary(self) -> str:
+        return "\n\n".join(filter(None, [self.summary, *(each.summary for each in self.landed_revisions)]))
+
+    @property
+    def suite_changes(self) -> tuple[SuiteChange, ...]:
+        """The changes to existing tests in all of its merges."""
+        suites = [*(revision.before.suite for revision in self.landed_revisions), self.suite]
+        return tuple(dict.fromkeys(change for suite in suites for change in suite.changes))
+
     def replace_task(self, task: Task) -> None:
         self.task, self.subject = task, WorkSubject.of_task(task)
 
@@ -112,6 +187,7 @@ class TaskState(MergeItem):
     def start_over(self) -> None:
         """Forget what earlier workers did. Their work stays saved."""
         self.starts_fresh, self.boxes, self.reviews, self.remarks = True, None, [], {}
+        (self.open_revision or self).summary = ""
         self.handoff = replace(
             self.handoff, crash="", rejection=None, trace=None, findings=(), owes_call=True
         )

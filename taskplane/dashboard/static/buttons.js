@@ -18,6 +18,13 @@ const FORMS = {
     title: `Skip ${id}`,
     body: h("p", state.rows.get(id)?.isErrand ? "It is given up, and the branch stays as it is." : "Its work is saved, and the tasks that depend on it run without it."),
   }),
+  revise: (id) => ({
+    title: `Revise ${id}`,
+    body: [
+      h("p", "Its worker makes the change, which is reviewed, checked and landed. If that fails, the task stays as it is."),
+      h("textarea", { name: "text", rows: 4, required: true, "aria-label": "Change", placeholder: "What should change?" }),
+    ],
+  }),
   reject: (id) => ({
     title: `Reject ${id}`,
     body: [

@@ -135,11 +135,15 @@ class GitHub:
         if moved := [path for path, edit in edits.items() if edit.after.mode == GITLINK]:
             yield f"Push the new commits of these submodules{where} yourself: {', '.join(moved)}."
 
-    def push(self, branch: str, commit: str | None = None) -> None:
-        """Push `commit`, or else the local tip. Pass the checked commit, since the branch may have moved."""
+    def push(self, branch: str, commit: str | None = None, replaces: str | None = None) -> None:
+        """Push `commit`, or else the local tip. Pass the checked commit, since the branch may have moved.
+
+        The push may rewrite the branch only if the remote has it at `replaces`.
+        """
         root, ref = self.repository.root, f"refs/heads/{branch}"
+        lease = [f"--force-with-lease={ref}:{replaces}"] if replaces else []
         try:
-            git(root, "push", self.remote, f"{commit or ref}:{ref}", may_prompt=self.may_prompt)
+            git(root, "push", *lease, self.remote, f"{commit or ref}:{ref}", may_prompt=self.may_prompt)
         except GitError as error:
             raise self._error(str(error)) from None
 

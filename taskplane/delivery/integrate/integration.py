@@ -21,10 +21,12 @@ from taskplane.base_branch.rebase import commit_or_copy, plan_rebase
 from taskplane.core.events import BatchIntegrated, Commits, IntegrationDeclined
 from taskplane.core.models.check_results import failures
 from taskplane.core.ref_names import RefNames
-from taskplane.core.request_validation import check_none_rejected
+from taskplane.core.request_validation import check_no_open_feedback
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.checks import DeliveryChecks, DeliveryVerdict
 from taskplane.delivery.integrate.repo_integration import RepoIntegration, RepoMerge, map_repos
+from taskplane.delivery.integrate.task_records import write_task_records
+from taskplane.delivery.squash import Squasher
 from taskplane.delivery.waiting_work import find_waiting
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
@@ -35,7 +37,7 @@ from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.backlog.committed import done_folders
 from taskplane.util.errors import UserError, describe, with_details
-from taskplane.util.roots import in_repo
+from taskplane.util.roots import in_repo, labelled
 from taskplane.util.text import listed
 from taskplane.views.next_steps import pull_hint
 from taskplane.worktrees.run_paths import RunPaths
@@ -49,6 +51,7 @@ class BranchMove:
 
     into: str
     merge: RepoMerge
+    target: str  # The merge's result, or the last of the squashed commits.
     local: LocalFiles
 
 
@@ -66,6 +69,7 @@ class Integration:
     config: Config
     tell: Callable[[str], None] = lambda _: None
     allow_red_base: bool = False
+    squash: bool = False
 
     @cached_property
     def paths(self) -> RunPaths:
@@ -94,7 +98,7 @@ class Integration:
 
     def task_ids(self, *, landed: bool) -> list[str]:
         states = self.batch.tasks.items() if self.batch else ()
-        return [id for id, state in states if (state.stage == "succeeded") == landed]
+        return [id for id, state in states if state.has_landed == landed]
 
     def repo_parts(self) -> list[RepoIntegration]:
         """Return the orch branch's part in each repository in which anything landed."""
@@ -116,14 +120,36 @@ class Integration:
         for count, (repo, move) in enumerate(moves.items()):
             try:
                 checkout = Checkout(self.repositories[repo])
-                checkout.advance(move.merge.head, move.merge.result, move.local, commit=mode != "staged")
+                checkout.advance(move.merge.head, move.target, move.local, commit=mode != "staged")
+                if kept := write_task_records(checkout.repository, move.merge.head, move.merge.part.tip):
+                    self.tell(f"Your edits to {listed(kept)} stay. The batch's are at {self.backup_ref}.")
             except (UserError, OSError) as error:
                 if not self.paths.repo_layout.is_workspace:
                     raise
                 raise _partial_failure(list(moves), count, error) from None
         for branch in below:
-            self.tell(f"It was built on {branch}, whose work comes with it.")
+            if self._contains_tips(replace(self, branch=branch)._tips(), self._tips()):
+                self.tell(f"It was built on {branch}, whose work comes with it.")
+            else:
+                self.tell(
+                    f"It was built on {branch}, which has changed since, as by a revision. "
+                    f"To get that change too, run `taskplane orch-integrate {branch}`."
+                )
         return IntegrationResult(moves, verification)
+
+    def squashes(self, part: RepoIntegration, head: str) -> bool:
+        """Ignored tasks' files are in the orch branch's own commits, so those cannot be delivered."""
+        return self.squash or part.has_ignored_records(head)
+
+    def squashed(self, part: RepoIntegration, head: str, result: str, *, sign: bool) -> str:
+        """Return the last of the tasks' commits that lead from `head` to the files of `result`."""
+        squasher = Squasher(self.paths, part.repo, self.config, head, sign=sign)
+        branch = squasher.squash(part.tip, result, part.dropped.commits)
+        if not self.squash:
+            self.tell("Git ignores the task folders, so each task gets one commit without them.")
+        for remark in branch.remarks:
+            self.tell(labelled(part.repo, remark))
+        return branch.tip
 
     def verify(self, merges: dict[str, RepoMerge]) -> DeliveryVerdict:
         """Check the merge results. Raise if they may not be delivered, or if the orch branch has moved."""
@@ -208,6 +234,9 @@ class Integration:
                         f"{self.branch}{in_repo(part.repo)} has moved since it was verified",
                         hint="`taskplane orch-integrate` checks it first",
                     )
+            if self._needs_new_checks(parts):
+                hint = "`taskplane orch-integrate` checks the result first"
+                raise UserError("your branch has moved since the batch began", hint=hint)
             if not all(part.repository.contains("HEAD", part.tip) for part in parts):
                 self.integrate("fast-forward", force=False)
             self.delete_delivered_branches({part.repo: part.tip for part in parts})
@@ -215,11 +244,20 @@ class Integration:
             return IntegrationDeclined(reason=describe(error))
         return BatchIntegrated(into=into)
 
+    def _needs_new_checks(self, parts: Sequence[RepoIntegration]) -> bool:
+        """Whether squashing would merge with a branch that has moved, which a fast-forward refuses."""
+        for part in parts:
+            repository, head = part.repository, part.repository.commit("HEAD")
+            has_moved = self.squashes(part, head) and not repository.contains(part.tip, head)
+            if has_moved and not is_work_merged(self.workspace, part.repo, repository, head, part.tip):
+                return True
+        return False
+
     def _check_no_partial_tasks(self) -> None:
         """Refuse to deliver a task that is in only some of its repositories."""
         if not (batch := self.batch) or batch.integration:
             return
-        check_none_rejected(batch)
+        check_no_open_feedback(batch)
         if intent := batch.queue.intent:
             message = f"{listed(intent.task_ids)} landed in some repositories only"
             raise UserError(message, hint="run `taskplane orch-resume`, which finishes that", exit_code=1)
@@ -268,21 +306,25 @@ class Integration:
         if has_copies or (
             has_moved and is_work_merged(self.workspace, part.repo, repository, head, part.tip)
         ):
-            return BranchMove(into, RepoMerge(part, head, head), part.local_files(head, head))
+            return BranchMove(into, RepoMerge(part, head, head), head, part.local_files(head, head))
+        if self.squashes(part, head):
+            merge, sign = part.merged_with(head, self.config, sign=False), self.config.may_sign
+            target = self.squashed(part, head, merge.result, sign=sign and mode != "staged")
+            return BranchMove(into, merge, target, part.local_files(head, target))
         if mode == "fast-forward" and (has_moved or rebase):
             what = "was rewritten after" if rebase else "has moved since"
             message = f"{into} {what} the batch began, so it cannot fast-forward"
             hint = "run `taskplane orch-integrate --merge`"
             raise UserError(message, hint=hint, exit_code=1)
         merge = part.merged_with(head, self.config, sign=mode == "merge" and self.config.may_sign)
-        return BranchMove(into, merge, part.local_files(head, merge.result))
+        return BranchMove(into, merge, merge.result, part.local_files(head, merge.result))
 
 
 def _replan(move: BranchMove) -> BranchMove:
     merge, repository = move.merge, move.merge.part.repository
     if (repository.current_branch(), repository.commit("HEAD")) != (move.into, merge.head):
         raise UserError("your branch moved meanwhile; nothing was changed", hint="try again", exit_code=1)
-    return replace(move, local=merge.part.local_files(merge.head, merge.result))
+    return replace(move, local=merge.part.local_files(merge.head, move.target))
 
 
 def _partial_failure(repos: Sequence[str], count: int, error: UserError | OSError) -> UserError:

@@ -12,6 +12,7 @@ from taskplane.core.events import RepoOrigin
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.repository import Repository
 from taskplane.settings.models.config import Config
+from taskplane.tasks.backlog.committed import added_ignored_records
 from taskplane.util.errors import UserError, describe, with_details
 from taskplane.util.roots import in_repo, shown_id
 from taskplane.util.text import counted, listed, merge_by_hand
@@ -64,6 +65,9 @@ class RepoIntegration:
             raise IntegrationConflict(self, other, merged.conflicts)
         return merged.tree
 
+    def has_ignored_records(self, head: str) -> bool:
+        return bool(added_ignored_records(self.repository, head, self.tip))
+
     def same_files(self, commit: str, other: str) -> bool:
         """Whether both commits have the same files. Git may have garbage-collected `other`."""
         repository = self.repository
@@ -85,7 +89,7 @@ class RepoIntegration:
     def local_files(self, head: str, result: str) -> LocalFiles:
         Checkout(self.repository).check_idle()
         staged = self.repository.resolve(self.origin.staged_commit) if self.origin else None
-        return replaceable_files(self.repository, head, result, staged or head)
+        return replaceable_files(self.repository, head, result, staged or head, self.tip)
 
 
 @dataclass(frozen=True)

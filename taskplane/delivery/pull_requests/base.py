@@ -7,6 +7,7 @@ from functools import cached_property
 from taskplane.base_branch.dropped_commits import DroppedCommits, find_dropped
 from taskplane.core.events import RepoOrigin
 from taskplane.delivery.branch_extractor import BranchExtractor, TaskChange
+from taskplane.delivery.commit_messages import CommitMessages
 from taskplane.delivery.github.client import RETRY, GitHub
 from taskplane.delivery.orch_history import LandedTask, OrchHistory
 from taskplane.git.repository import Repository
@@ -14,6 +15,7 @@ from taskplane.settings.models.config import Config
 from taskplane.tasks.task import CONTEXT_FILE, PROMPT_FILE
 from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo
+from taskplane.views.report.public import text_sanitizer
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class PullRequestBase:
     history: OrchHistory
     repo: str
     config: Config
+    squash: bool
 
     @property
     def repository(self) -> Repository:
@@ -79,7 +82,19 @@ class PullRequestBase:
         context = posixpath.join(posixpath.dirname(landed.folder), CONTEXT_FILE)
         if self.repo == self.history.home and context not in self._files:
             changes = [change.within(lambda path: path != context) for change in changes]
+        if self.squash:
+            changes = [replace(change, message=self.message_of(landed)) for change in changes]
         return [replace(change, outdated=self._outdated_files(change)) for change in changes]
+
+    def message_of(self, landed: LandedTask) -> str:
+        paths = {path for change in landed.changes[self.repo] for path in change.paths}
+        summary = self.history.batch.tasks[landed.id].whole_summary
+        return self._messages.write(landed.id, landed.task.title, summary, paths)
+
+    @cached_property
+    def _messages(self) -> CommitMessages:
+        template, clean = self.config.orchestrator.merge.commit_subject, text_sanitizer(self.history.paths)
+        return CommitMessages(self.repository, self.commits[0], template, clean)
 
     def _outdated_files(self, change: TaskChange) -> frozenset[str]:
         """Return the files that the task left as the old base had them, if the new base has its folder."""
@@ -102,7 +117,9 @@ class PullRequestBase:
             if change.task_id != landed.id:
                 own_paths.difference_update(change.paths)
         tip = history.tips[self.repo]
-        return BranchExtractor(repository, history.batch.id, landed.branch, base, tip, self.config, own_paths)
+        return BranchExtractor(
+            repository, history.batch.id, landed.branch, base, tip, self.config, own_paths, self.squash
+        )
 
     def has_work_of(self, landed: LandedTask) -> bool:
         """Whether the base branch has a `.DONE` for the task, even one from work that was rejected since."""
@@ -110,9 +127,9 @@ class PullRequestBase:
 
     def merge_of(self, landed: LandedTask) -> str | None:
         """Return the commit that gave the base branch the task's current `.DONE`, however it was merged."""
-        path, last_merge = landed.done_file, landed.changes[self.repo][-1].commit
+        path, changes = landed.done_file, landed.changes.get(self.repo)
         done = self._head_files.get(path)
-        if not done or done != self.repository.blobs(last_merge).get(path):
+        if not (done and changes) or done != self.repository.blobs(changes[-1].commit).get(path):
             return None
         return self.repository.last_change(self.head, path)
 

@@ -16,6 +16,8 @@ from taskplane.delivery.integrate.repo_integration import (
 )
 from taskplane.delivery.orch_history import LandedIndex
 from taskplane.delivery.pull_requests.publisher import PullRequestPublisher, as_title, replace_report
+from taskplane.git.command import git
+from taskplane.git.repository import Repository
 from taskplane.tasks.authoring.github_issues import closes_paragraph
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
@@ -36,6 +38,7 @@ class _Plan:
     merge: RepoMerge  # The merge with the base branch, as the remote has it if possible.
     start: str | None  # The commit that the batch's work builds on.
     to_push: str
+    replaces: str | None = None  # The remote's tip, if squashed commits take its place.
 
 
 class BatchPullRequests:
@@ -62,7 +65,14 @@ class BatchPullRequests:
             body = partial(self._body, closes + warning)
             publisher = PullRequestPublisher(plan.github, integration.branch, is_draft=False, warn=tell)
             try:
-                url = publisher.publish(plan.base, title, body, commit=plan.to_push, replaceable_titles=ours)
+                url = publisher.publish(
+                    plan.base,
+                    title,
+                    body,
+                    commit=plan.to_push,
+                    replaces=plan.replaces,
+                    replaceable_titles=ours,
+                )
             except UserError as error:
                 raise UserError(labelled(repo, str(error)), hint=error.hint, exit_code=1) from None
             yield repo, url
@@ -90,7 +100,38 @@ class BatchPullRequests:
             self._integration.tell(f"The pull request{in_repo(part.repo)} will show a conflict in {files}.")
             result = pushed.tip
         rebase = plan_rebase(part.dropped, start) if start else None
-        return _Plan(github, base, RepoMerge(part, head, result, rebase), start, pushed.tip)
+        plan = _Plan(github, base, RepoMerge(part, head, result, rebase), start, pushed.tip)
+        return self._squashed(plan) if self._integration.squashes(part, head) else plan
+
+    def _squashed(self, plan: _Plan) -> _Plan:
+        """Put one commit for each task onto as much of the base branch as the work has."""
+        integration, part, github = self._integration, plan.merge.part, plan.github
+        repository = part.repository
+        onto = repository.merge_base(plan.merge.head, plan.to_push)
+        local = (tip := repository.branch_tip(plan.base)) and repository.find_merge_base(tip, plan.to_push)
+        if local and repository.contains(local, onto):
+            onto = local
+        new = integration.squashed(part, onto, plan.to_push, sign=integration.config.may_sign)
+        if new == onto:
+            message = f"{part.branch}{in_repo(part.repo)} changes no file that git tracks"
+            raise UserError(message, hint="run `taskplane orch-integrate`", exit_code=1)
+        if not (earlier := github.fetch(part.branch)):
+            repository.set_ref(self._pin(new), new)
+            return replace(plan, to_push=new)
+        if not (repository.resolve(self._pin(earlier)) or repository.contains(part.tip, earlier)):
+            raise UserError(
+                f"someone has added commits to {part.branch} at {github.remote}, which squashing would drop",
+                hint=f"bring them in with `taskplane orch-sync {github.remote}/{part.branch}`, then {_RETRY}",
+                exit_code=1,
+            )
+        if _contents(repository, onto, earlier) == _contents(repository, onto, new):
+            return replace(plan, to_push=earlier)
+        repository.set_ref(self._pin(new), new)
+        return replace(plan, to_push=new, replaces=earlier)
+
+    def _pin(self, squashed: str) -> str:
+        """The ref that marks a commit as one that we have made for the pull request, and so may replace."""
+        return f"{self._integration.backup_ref}-squashed/{squashed}"
 
     def _dropped_in(self, part: RepoIntegration, base: str, tip: str) -> DroppedCommits:
         integration = self._integration
@@ -127,3 +168,10 @@ class BatchPullRequests:
         report = batch_report(workspace, batch.id, lambda: None)  # A batch that is delivered has no engine.
         report, used = public_report(report, RunPaths.of(workspace, batch)), len(preface.encode())
         return replace_report(old_body, lambda max_bytes: preface + markdown_within(report, max_bytes - used))
+
+
+def _contents(repository: Repository, start: str, tip: str) -> str:
+    """Describe commits by their files and messages, so that equal ones compare equal whatever their dates."""
+    return git(
+        repository.root, "log", "--no-show-signature", "--format=%T %B", f"{start}..{tip}", "--"
+    ).stdout

@@ -36,7 +36,7 @@ class TaskPullRequests:
     def __init__(self, integration: Integration, index: LandedIndex) -> None:
         self._integration, self._config, self._tell = integration, integration.checks.config, integration.tell
         self._index = index
-        self._base = cache(partial(PullRequestBase, config=integration.config))
+        self._base = cache(partial(PullRequestBase, config=integration.config, squash=integration.squash))
         self._reports = cache(self._read_reports)
         self._baselines: BaselineCache = {}
 
@@ -83,7 +83,7 @@ class TaskPullRequests:
         return TaskOutcome(task_id=task.id, pull_requests=tuple(requests))
 
     def _publish(self, room: CleanRoom, task: LandedTask, dependencies: Sequence[TaskOutcome]) -> TaskOutcome:
-        if task.history.home not in task.changes:
+        if not task.has_merge:
             raise UserError(f"{task.history.branch} has lost its merge commit", hint="leave out --per-task")
         branches = [self._branch(task, repo) for repo in task.changes]
         requests = {branch.repo: found for branch in branches if (found := branch.merged_or_closed())}

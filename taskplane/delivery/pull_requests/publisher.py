@@ -38,13 +38,14 @@ class PullRequestPublisher:
         body: BodyWriter,
         *,
         commit: str | None = None,
+        replaces: str | None = None,
         may_retarget: bool = False,
         replaceable_titles: Container[str] = (),
     ) -> str:
         """Push the branch, create its pull request or update the open one, and return the URL."""
         # A draft's base can change between runs, and GitHub only refuses a duplicate with the same base.
         request = self.existing if self.is_draft else None
-        self.github.push(self.branch, commit)
+        self.github.push(self.branch, commit, replaces)
         if not (request and request.is_open):
             new_body = body("")
             try:

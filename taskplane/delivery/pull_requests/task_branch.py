@@ -89,7 +89,12 @@ class TaskBranch:
         old_base = existing.base if existing and existing.is_open else request.base
         is_ours = old_base == self.base.base_branch or old_base.startswith(PULL_REQUEST_PREFIX)
         title = as_title(text_sanitizer(landed.history.paths)(f"{landed.id}: {landed.task.title}"))
-        url = self.publisher.publish(request.base, title, body, commit=request.commit, may_retarget=is_ours)
+        replaces = None
+        if self.base.squash:
+            title, replaces = as_title(self.base.message_of(landed).partition("\n")[0]), self._remote_tip
+        url = self.publisher.publish(
+            request.base, title, body, commit=request.commit, replaces=replaces, may_retarget=is_ours
+        )
         return request.model_copy(update={"url": url, "base": request.base if is_ours else old_base})
 
     @cached_property

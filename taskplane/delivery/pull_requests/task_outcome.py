@@ -61,6 +61,8 @@ class TaskOutcome(Model):
             verdict = verdicts[self.verified] if request.is_open else ""
             yield f"{self.task_id}{in_repo(request.repo)}: {request}{verdict}"
             yield from (f"  {remark}" for remark in request.remarks)
+        if not (self.pull_requests or self.error):
+            yield f"{self.task_id}: it changes no file that git tracks, so it has no pull request"
         if self.error:
             yield f"{self.task_id}: {'stopped' if self.pull_requests else 'not pushed'}: {self.error}"
             if self.hint:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn, Protocol, TypedDict
 
 from taskplane.core.crossrepo.interview_answers import InterviewAnswers
-from taskplane.core.events import BatchAborted, Overrides, WorkersSteered
+from taskplane.core.events import BatchAborted, Overrides
 from taskplane.core.projects.request import ProjectPhase, ProjectRequest
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
@@ -15,11 +15,10 @@ from taskplane.journal.store import Journal
 from taskplane.operations import engine_client, start
 from taskplane.operations.caller import Caller
 from taskplane.operations.projects import resume_policy, start_event
+from taskplane.operations.projects.guidance import Guidance, ask_for_guidance, guidance_events, read_guidance
 from taskplane.operations.projects.resume_policy import (
     Changes,
     RunKind,
-    ask_for_guidance,
-    read_guidance,
     request_of,
 )
 from taskplane.operations.repair import repair_and_request
@@ -28,7 +27,7 @@ from taskplane.operations.runs import RunReader
 from taskplane.projects import folder as files
 from taskplane.projects.crossrepo.spec.answers_file import read_answers_file
 from taskplane.projects.crossrepo.spec.contract_folder import read_operator_contracts
-from taskplane.projects.crossrepo.spec.spec_file import has_children, read_spec_edits
+from taskplane.projects.crossrepo.spec.spec_file import SpecEdits, has_children, read_spec_edits
 from taskplane.projects.folder import ProjectFolder
 from taskplane.projects.phases.intake import is_vague_idea
 from taskplane.settings.loading import load_settings
@@ -118,7 +117,10 @@ class ProjectLauncher:
         if earlier and not fresh:
             with Journal.open(self.workspace.journal) as journal:
                 next_step = resume_policy.decide_next_step(self.workspace, journal, earlier, changes)
-            if next_step == "report":
+            takes_feedback = next_step == "report" and not earlier.integration
+            if takes_feedback and (steering or self._edits(earlier).outline):
+                return self._resume(earlier, changes, steering)
+            if next_step == "report" and not steering:
                 return self._already_done(f"The project {slug} is complete", earlier)
             # A project without children starts a new run, which builds on the stranded branch.
             if next_step == "stranded" and earlier.crossrepo.spec.children:
@@ -207,7 +209,10 @@ class ProjectLauncher:
     def _confirm(self, question: str) -> bool:
         return not self.prompts or self.prompts.confirm(question)
 
-    def _resume(self, batch: BatchState, changes: Changes, guidance: Sequence[WorkersSteered]) -> Receipt:
+    def _edits(self, batch: BatchState) -> SpecEdits:
+        return read_spec_edits(batch, RunPaths.of(self.workspace, batch), self.folder)
+
+    def _resume(self, batch: BatchState, changes: Changes, guidance: Guidance) -> Receipt:
         ignored = [
             name
             for name, value in self.overrides
@@ -217,13 +222,14 @@ class ProjectLauncher:
             if changes.get(field) not in (None, getattr(request_of(batch), field)):
                 ignored.append(flag)
         self.caller.warn(f"--{name} has no effect on a run that has begun" for name in ignored)
-        edits = read_spec_edits(batch, RunPaths.of(self.workspace, batch), self.folder)
+        edits = self._edits(batch)
         self.caller.warn(edits.warnings)
         run = RunReader(self.workspace, batch.id)
         mark = run.mark()
         self.caller.notify(f"The project {self.folder.slug} continues, as {batch.id}.")
         later = {name: changes[name] for name in changes.keys() - {"area", "sheet"}}
-        events = resume_policy.resume_events(batch, later, edits, guidance, self.overrides)
+        feedback = guidance_events(batch, guidance, edits.respecified)
+        events = resume_policy.resume_events(batch, later, edits, feedback, self.overrides)
         repair_and_request(run, self.caller, *events)
         return self._receipt(run, mark)
 

@@ -1,22 +1,15 @@
-"""Deciding whether a project's earlier run is resumed, and with which guidance for its failed tasks."""
+"""Deciding whether a project's earlier run is resumed."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from taskplane.core import events as e
-from taskplane.core.answer_parsing import check_message_length
-from taskplane.core.crossrepo.spec import child_name
 from taskplane.core.projects.request import ProjectMode, ProjectRequest
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import RETRIABLE, WorkItem
 from taskplane.journal.store import Journal
 from taskplane.projects.crossrepo.spec.spec_file import SpecEdits
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.util.errors import UserError
-from taskplane.util.redaction import redacted
-from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import RunPaths
 
 RunKind = Literal["autopilot", "plan", "review"]
@@ -24,7 +17,6 @@ ResumeChoice = Literal["resume", "report", "start", "stranded"]
 Changes = Mapping[str, object]  # New values for fields of a `ProjectRequest`.
 
 _KINDS: dict[ProjectMode, RunKind] = {"autopilot": "autopilot", "review": "review"}
-_NAME_AND_TEXT = re.compile(r"\s*([^\s=]+)\s*=(.*)", re.DOTALL)
 _CHECK_FIELDS = ("skip_qa", "skip_validation", "full_validation")
 _NOT_INHERITED = {"slug", "idea", "first_stage", "reviewed", "accepts_plan", "sheet"}
 
@@ -72,7 +64,7 @@ def resume_events(
     batch: BatchState,
     changes: Changes,
     edits: SpecEdits,
-    guidance: Sequence[e.WorkersSteered],
+    guidance: Sequence[e.Event],
     flags: e.Overrides,
 ) -> list[e.Event]:
     assert batch.project
@@ -83,10 +75,10 @@ def resume_events(
     update = e.ProjectResumed(
         commission=request, spec=edits.spec, outline=edits.outline, confirmed=edits.confirmed
     )
-    return [update, resumed, *guidance, *(e.TaskRetried(task_id=item.id) for item in _blocking_items(batch))]
+    return [update, resumed, *guidance, *(e.TaskRetried(task_id=item.id) for item in blocking_items(batch))]
 
 
-def _blocking_items(batch: BatchState) -> list[WorkItem]:
+def blocking_items(batch: BatchState) -> list[WorkItem]:
     """Return the items that stopped the project, which are retried when it is resumed."""
     ids = batch.project.ending.task_ids if batch.project and batch.project.ending else ()
     return [state for state in map(batch.work_item, ids) if state.stage in RETRIABLE]
@@ -114,40 +106,3 @@ def inherited_fields(earlier: BatchState, changes: Changes) -> dict[str, object]
 def _has_moved(paths: RunPaths, batch: BatchState) -> bool:
     branch = batch.names.orch_branch
     return any(paths.repositories[repo].branch_tip(branch) != tip for repo, tip in batch.tips.items())
-
-
-def read_guidance(batch: BatchState | None, written: Sequence[str]) -> list[e.WorkersSteered]:
-    if not written:
-        return []
-    if not (batch and (failed := _failed_tasks(batch))):
-        raise UserError(
-            "--guidance is for what has failed, and nothing of this project has",
-            hint="leave it out; `taskplane orch-steer` reaches a running worker",
-        )
-    return [_parse_guidance(failed, text) for text in written]
-
-
-def ask_for_guidance(batch: BatchState, ask: Callable[[TaskState], str]) -> list[e.WorkersSteered]:
-    """Ask for guidance on each failed task of a project that has children."""
-    if not batch.crossrepo.spec.children:
-        return []
-    return [_steer([state], text) for state in _failed_tasks(batch) if (text := ask(state).strip())]
-
-
-def _parse_guidance(failed: list[TaskState], text: str) -> e.WorkersSteered:
-    if not (found := _NAME_AND_TEXT.fullmatch(text)):
-        return _steer(failed, text)
-    name, message = found.groups()
-    if named := [state for state in failed if child_name(name) == state.name or name.upper() == state.id]:
-        return _steer(named, message)
-    hint = f"start the guidance with `NAME=` for one of: {listed([state.name for state in failed], most=30)}"
-    raise UserError(f"{name} is not among what has failed", hint=hint)
-
-
-def _failed_tasks(batch: BatchState) -> list[TaskState]:
-    return [state for state in _blocking_items(batch) if isinstance(state, TaskState)]
-
-
-def _steer(states: Sequence[TaskState], text: str) -> e.WorkersSteered:
-    check_message_length(text)
-    return e.WorkersSteered(task_ids=tuple(state.task.id for state in states), text=redacted(text).strip())

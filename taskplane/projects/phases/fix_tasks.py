@@ -68,5 +68,6 @@ def _draft(run: ProjectRun, purpose: Purpose, failures: list[QaFailure], repo: s
         mission=render_document("fix", purpose=purpose, failures=failures, other_repos=other_repos),
         size="L" if purpose == "rework" else "S",
         steps=(DraftStep(name=title, items=(done,)),),
+        review_level=0,  # QA and validation look at it next.
         repo=repo or run.worked_in[0],
     )

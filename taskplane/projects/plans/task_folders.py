@@ -103,7 +103,6 @@ def _task(run: ProjectRun, draft: DraftTask, ids: dict[str, str], home: PurePosi
         title=title,
         folder=str(home / folder_name(id, title)),
         size=draft.size,
-        review_level=draft.review_level,
         dependencies=tuple(ids[key] for key in dict.fromkeys(draft.depends_on)),
         file_scope=tuple(dict.fromkeys(filter(None, map(normalize_scope_path, draft.file_scope)))),
         steps=tuple(
@@ -113,7 +112,7 @@ def _task(run: ProjectRun, draft: DraftTask, ids: dict[str, str], home: PurePosi
         role=draft.role or None,
         category=match_name(draft.category or "", CATEGORIES),
         repo=SOLE_REPOSITORY if repo is None else repo,
-    )
+    ).with_review(draft.review_level)
 
 
 def _mission(run: ProjectRun, draft: DraftTask) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.adapters.registry import adapter_for
-from taskplane.agents.answers import trailing_json
+from taskplane.agents.answers import trailing_json, without_json
 from taskplane.agents.events import AgentFailure
 from taskplane.agents.process import AgentProcess
 from taskplane.agents.roles import WORKER
@@ -26,7 +26,7 @@ from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_text
 from taskplane.util.redaction import redacted
 
-StopReason = Literal["context", "money", "stalled", "only_talks", "overtime", "lost_worktree"]
+StopReason = Literal["context", "money", "stalled", "only_talks", "overtime", "lost_worktree", "take_over"]
 _BREAKING_STOPS = ("context", "stalled", "only_talks")  # The conversation is not continued after these.
 POLL_SECONDS = 0.1
 IDLE_POLL_SECONDS = 0.9
@@ -50,6 +50,7 @@ class CallResult:
     trace: e.CallTrace | None
     resumed: bool
     last_output: str
+    last_message: str = ""  # A CLI's closing words, without its JSON.
 
     @property
     def fault(self) -> CallErrorKind | None:
@@ -118,16 +119,18 @@ class AgentCall:
             failure = AgentFailure(f"{message}\n{failure.message}" if failure else message, "network")
             self._stop_reason = None
         self._note_deliveries(prompt_seen=self._output.active or not (failure or self._stop_reason))
+        answer = self._answer()
         return CallResult(
             agent=agent,
             seconds=round(awake() - self._started, 3),
             tool_calls=self._output.tool_calls,
             failure=failure,
             stop_reason=self._stop_reason,
-            answer=self._answer(),
+            answer=answer,
             trace=self._trace(failure),
             resumed=bool(self._adapter.request.resume),
             last_output=self._output.tail(),
+            last_message=redacted(without_json(self._output.answer or "", answer)),
         )
 
     def report_end(self, result: CallResult, retry_at: int | None, usage_resets_at: int | None) -> None:
@@ -176,6 +179,8 @@ class AgentCall:
             self._reported, self._reported_at = progress, awake()
         if not all(repo.worktree.exists() for repo in ctx.repos.values()):
             self._stop_reason = "lost_worktree"
+        elif self._is_worker and ctx.wanted_take_over():
+            self._stop_reason = "take_over"
         elif self._stalls.is_stalled(live.stall_minutes * 60):
             self._stop_reason = "stalled"
         elif self._is_worker and self._stalls.has_changed_nothing(2 * live.stall_minutes * 60):

@@ -7,11 +7,13 @@ from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.adapters.provider_errors import is_usage_limit
 from taskplane.agents.adapters.registry import adapter_for
 from taskplane.agents.events import AgentFailure
+from taskplane.agents.roles import WORKER
 from taskplane.core import events as e
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext
 from taskplane.runner.calls.call import IDLE_POLL_SECONDS, POLL_SECONDS, AgentCall, CallResult
 from taskplane.runner.calls.call_spec import CallSpec
 from taskplane.runner.calls.stall_detector import seconds_unchanged
+from taskplane.runner.calls.take_over import work_by_hand
 from taskplane.runner.guards.wiped_worktree import UNLINKED
 from taskplane.util.clock import format_timestamp, now
 
@@ -37,7 +39,10 @@ class RetryingCaller:
     def call(self, spec: CallSpec) -> CallResult:
         """Call the agent. A failure that the task did not cause is waited out or aborts the attempt."""
         for _ in range(MAX_TRIES):
-            call = AgentCall(self._ctx, spec, self._await_agent(spec))
+            agent = self._await_agent(spec)
+            if take_over := self._take_over(spec):
+                return work_by_hand(self._ctx, spec, take_over)
+            call = AgentCall(self._ctx, spec, agent)
             result = call.run()
             reset_at = _reset_time(result.failure)
             is_usage = reset_at and result.failure and is_usage_limit(result.failure)
@@ -48,7 +53,7 @@ class RetryingCaller:
             if result.fault == "other" and result.resumed and not result.trace:
                 self._ctx.transcript.note("The conversation cannot be resumed, so a fresh one starts.")
                 previous = previous.model_copy(update={"conversation": None}) if previous else None
-            elif not (result.failure and self._may_try_again(result.agent, result.failure)):
+            elif result.stop_reason != "take_over" and not self._is_retried(result):
                 return result
             spec = replace(spec, previous=previous)
         if result.failure and result.fault in _UNREACHABLE:
@@ -56,6 +61,12 @@ class RetryingCaller:
             raise AttemptAborted("held", reason, "network")
         reason = f"{result.agent.name} was turned away {MAX_TRIES} times in a row"
         raise AttemptAborted("held", reason, "rate_limit")
+
+    def _take_over(self, spec: CallSpec) -> e.TakeOverRequested | None:
+        return self._ctx.wanted_take_over() if spec.role is WORKER else None
+
+    def _is_retried(self, result: CallResult) -> bool:
+        return bool(result.failure and self._may_try_again(result.agent, result.failure))
 
     def _raise_if_stopped(self, result: CallResult) -> None:
         name, live = result.agent.name, self._ctx.live_settings()
@@ -133,7 +144,8 @@ class RetryingCaller:
         agents = [
             self._with_usable_model(agent) for agent in (assignment.agent, assignment.stand_in) if agent
         ]
-        while True:
+        agent = agents[0]
+        while not self._take_over(spec):
             live = ctx.live_settings()
             if live.wind_down:
                 raise AttemptAborted("stopped", "stopped before it finished")
@@ -160,7 +172,7 @@ class RetryingCaller:
             elif not ctx.spend_limit.is_reached(live):
                 break
             time.sleep(min((soonest - moment) / 1000, IDLE_POLL_SECONDS) or POLL_SECONDS)
-        if agent is not agents[0]:
+        if agent is not agents[0] and not self._take_over(spec):
             text = f"{agent.name} stood in as {spec.role.name} for the rate-limited {assignment.agent.name}"
             ctx.remark("stand_in", text)
         return agent

@@ -52,7 +52,7 @@ def find_leftovers(
 ) -> list[Leftover]:
     """Return what the merge of `ours` and `theirs` keeps of the rejected tasks that `theirs` undoes."""
     found: list[Leftover] = []
-    for id, removal in rejection.removals.items():
+    for id, removal in rejection.undone_merges:
         undo = removal.undo.get(repo)
         if undo and repository.contains(theirs, undo) and not repository.contains(ours, undo):
             check = _RevertCheck(

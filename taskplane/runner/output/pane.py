@@ -1,10 +1,14 @@
 """Drawing a lane's feed in a terminal: in the runner's pane, in a tile, or for `attach`."""
 
 import os
+import subprocess
 import sys
+import termios
 import textwrap
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rich.cells import cell_len, set_cell_size
@@ -16,6 +20,10 @@ from taskplane.util.text import printable
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 0.5  # In seconds. The pause grows while there is nothing to draw.
 _LABEL_LENGTH = 200
 _CLEAR = "\x1b[?25l\x1b[H\x1b[2J\x1b[3J"  # Hides the cursor, and clears the screen and the scrollback.
+_SHOW_CURSOR = "\x1b[?25h"
+# They are read at once, as the runner replaces its environment with the engine's.
+_TMUX_VARIABLES = {name: os.environ.get(name, "") for name in ("TMUX", "TMUX_PANE", "TERM")}
+_drawing, _is_overwritten = threading.Lock(), threading.Event()
 _STYLES: dict[FeedKind, tuple[str, str]] = {  # A prefix, so that colour is never needed, and a style.
     "heading": ("== ", "1;36"),
     "step": ("-- ", "1"),
@@ -29,18 +37,41 @@ _STYLES: dict[FeedKind, tuple[str, str]] = {  # A prefix, so that colour is neve
 }
 
 
+@contextmanager
+def lent() -> Iterator[dict[str, str]]:
+    """Stop drawing and let keys through, for another program. Yield the variables that describe the pane."""
+    with _drawing:
+        modes = termios.tcgetattr(0)
+        os.write(1, f"{_CLEAR}{_SHOW_CURSOR}".encode())
+        _select_pane("-e")
+        try:
+            yield {"TERM": _TMUX_VARIABLES["TERM"]}
+        finally:
+            _select_pane("-d")
+            _is_overwritten.set()
+            with suppress(termios.error):  # The pane has closed.
+                termios.tcsetattr(0, termios.TCSAFLUSH, modes)
+
+
+def _select_pane(flag: str) -> None:
+    socket, pane = _TMUX_VARIABLES["TMUX"].rsplit(",", 2)[0], _TMUX_VARIABLES["TMUX_PANE"]
+    subprocess.run(["tmux", "-S", socket, "select-pane", flag, "-t", pane], capture_output=True)
+
+
 def show(file: Path) -> None:
     """Draw the feed until the pane closes. A resize redraws everything, as tmux would rewrap old lines."""
     offset, width, pause = 0, 0, _SHORTEST_PAUSE
     with suppress(OSError), open(1, "wb", closefd=False) as pane:
         while True:
-            if (columns := os.get_terminal_size(1).columns) != width:
-                offset, width = 0, columns
-                pane.write(_CLEAR.encode())
-            entries, offset = read_new_entries(file, offset)
-            if entries:
-                pane.write(f"{render_entries(entries, width)}{_title(entries[-1].label)}".encode())
-            pane.flush()
+            with _drawing:
+                if (columns := os.get_terminal_size(1).columns) != width or _is_overwritten.is_set():
+                    offset, width = 0, columns
+                    _is_overwritten.clear()
+                    pane.write(_CLEAR.encode())
+                entries, offset = read_new_entries(file, offset)
+                if entries:
+                    pane.write(f"{render_entries(entries, width)}{_title(entries[-1].label)}".encode())
+                pane.flush()
             pause = _SHORTEST_PAUSE if entries else min(pause * 1.2, _LONGEST_PAUSE)
             time.sleep(pause)
 

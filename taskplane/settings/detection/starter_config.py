@@ -51,7 +51,7 @@ def starter_config(
         "reviewer": {"model": saved.reviewer_model, "thinking": saved.reviewer_thinking},
     }
     orchestrator = {
-        "merge": {"model": saved.merge_model, "thinking": saved.merge_thinking},
+        "merge": {"model": saved.merge_model, "thinking": saved.merge_thinking, "squash": True},
         "preWarm": {"autoDetect": any(toolchain.installs for toolchain in toolchains.values())},
         "worktrees": _worktree_settings(single),
     }

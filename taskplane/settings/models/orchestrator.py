@@ -1,8 +1,9 @@
 """The `orchestrator` section of the config: how a batch is scheduled, merged and recovered."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from taskplane.settings.models import values as v
 from taskplane.settings.models.agents import RoleSettings
@@ -66,6 +67,15 @@ class AssignmentSettings(Model):
         return _default_weights() | weights
 
 
+def _check_placeholders(template: str) -> str:
+    if unknown := {*re.findall(r"\{(\w*)\}", template)} - {"id", "title", "type"}:
+        raise ValueError(f"{{{min(unknown)}}} is none of {{id}}, {{title}} and {{type}}")
+    return template
+
+
+CommitSubject = Annotated[str, AfterValidator(_check_placeholders)]
+
+
 class MergeSettings(RoleSettings):
     verify: v.Texts = setting((), "Shell commands that must pass on the merged tree before a task lands.")
     timeout_minutes: v.PositiveAmount = setting(
@@ -77,6 +87,14 @@ class MergeSettings(RoleSettings):
     union_files: v.Texts = setting(
         (*_CHANGELOGS, "CONTEXT.md"),
         "Files in which lines that both sides added are all kept. Globs, matched from the right in any case.",
+    )
+    squash: v.Switch = setting(
+        False, "Whether integration makes one commit for each task. `init` turns it on."
+    )
+    commit_subject: CommitSubject = setting(
+        "",
+        "The subject of a task's commit, with `{id}`, `{title}` and `{type}`. "
+        "Empty: `{type}: {title}` where the repository uses Conventional Commits, and otherwise `{title}`.",
     )
 
 

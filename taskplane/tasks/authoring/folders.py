@@ -58,7 +58,7 @@ def _render(task: Task, mission: str, template: TaskTemplate) -> str:
     blocks = [
         _escape_heading(f"# Task: {task.id} - {clean_title(task.title)}"),
         "\n".join(f"**{name}:** {one_line(value)}" for name, value in header.items() if value),
-        f"## Review Level: {task.review_level}",
+        f"## Review Level: {task.review}",
         "" if task.repo == SOLE_REPOSITORY else f"## Execution Target\n\nRepo: {task.repo}",
         f"## {template.mission_heading}",
         mission,

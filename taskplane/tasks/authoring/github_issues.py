@@ -44,8 +44,11 @@ def closes_paragraph(issues: Iterable[str]) -> str:
 
 def disarm_github_keywords(title: str) -> str:
     """Rewrite a title or commit message so that GitHub neither closes an issue nor notifies anyone."""
-    title = _CLOSING.sub(lambda found: f"{found[1].rstrip()} issue ", title)
-    return _MENTION.sub("\N{FULLWIDTH COMMERCIAL AT}", title)
+    return _MENTION.sub("\N{FULLWIDTH COMMERCIAL AT}", disarm_closing_keywords(title))
+
+
+def disarm_closing_keywords(text: str) -> str:
+    return _CLOSING.sub(lambda found: f"{found[1].rstrip()} issue ", text)
 
 
 def _format_issue(match: re.Match[str]) -> str:

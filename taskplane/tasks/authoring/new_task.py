@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskplane.tasks.authoring.folders import clean_title, folder_name, render_prompt, write_task
-from taskplane.tasks.authoring.templates import PLAIN, TEMPLATES
+from taskplane.tasks.authoring.templates import PLAIN, TEMPLATES, TaskTemplate
 from taskplane.tasks.backlog.discovery import relative_folder
 from taskplane.tasks.backlog.repo_routing import RoutingRules, read_routed_task
 from taskplane.tasks.backlog.selection import Backlog
@@ -14,9 +14,9 @@ from taskplane.tasks.categories import CATEGORIES
 from taskplane.tasks.ids import ID, leading_id, split_id
 from taskplane.tasks.parse.file_scope import normalize_scope_path
 from taskplane.tasks.parse.prompt import read_prompt
-from taskplane.tasks.task import CONTEXT_FILE, Size, Task
-from taskplane.util.errors import UserError
-from taskplane.util.files import read_text, replace_users_text
+from taskplane.tasks.task import CONTEXT_FILE, PROMPT_FILE, ReviewLevel, Size, Task
+from taskplane.util.errors import Problem, UserError
+from taskplane.util.files import read_text, replace_users_text, text_if_any
 from taskplane.util.roots import SOLE_REPOSITORY
 from taskplane.util.text import NameT, match_name, suggestion
 
@@ -37,7 +37,8 @@ class NewTaskOptions:
     category: str | None = None
     template: str | None = None
     issues: Sequence[str] = ()
-    mission: str = ""  # By default, the title.
+    mission: str = ""  # Without one, the task cannot run until its author has described it.
+    review: ReviewLevel | None = None
 
 
 def create_task(
@@ -68,13 +69,40 @@ def create_task(
         category=_one_of(CATEGORIES, request.category, "category") if request.category else None,
         issues=tuple(request.issues),
         repo=target_repo(request.repo, backlog.routing),
-    )
-    mission = f"{request.mission or title}\n\n<!-- {template.advice} -->"
+    ).with_review(request.review or 0)
+    mission = request.mission.strip() or _placeholder(title, template)
     _check_round_trip(task, mission)
     routed = read_routed_task(render_prompt(task, mission), task.folder, backlog.routing)
     write_task(root, task, mission, template)
     advance_counter(context_file, task_id)
     return task.model_copy(update={"repo": routed.repo, "steps": routed.steps})
+
+
+def refuse_empty_templates(root: Path, tasks: Iterable[Task]) -> None:
+    """Raise for the tasks that are still as `new` wrote them without a mission."""
+    problems = [
+        Problem("the task is still the empty template", f"{task.folder}/{PROMPT_FILE}")
+        for task in tasks
+        if _is_empty_template(text_if_any(root / task.folder / PROMPT_FILE), task)
+    ]
+    if problems:
+        raise UserError.of(problems, hint="describe the work there, in place of the comment under the title")
+
+
+def _is_empty_template(text: str, task: Task) -> bool:
+    for template in (PLAIN, *TEMPLATES.values()):
+        if template.advice in text:
+            blank, mission = (
+                task.model_copy(update={"steps": template.steps}),
+                _placeholder(task.title, template),
+            )
+            blanks = (blank, blank.model_copy(update={"repo": SOLE_REPOSITORY}))
+            return any(render_prompt(each, mission, template).split() == text.split() for each in blanks)
+    return False
+
+
+def _placeholder(title: str, template: TaskTemplate) -> str:
+    return f"{title}\n\n<!-- {template.advice} -->"
 
 
 def next_id(prefix: str, taken: Iterable[str], context: Path) -> str:

@@ -1,4 +1,4 @@
-"""Templates for new tasks. Each runs as it is, and its comments tell the author what to add."""
+"""Templates for new tasks. Their comments tell the author what to add."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

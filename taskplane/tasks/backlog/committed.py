@@ -2,13 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from taskplane.git.command import git
 from taskplane.git.edits import FileEdit, edits_between, edits_in
 from taskplane.git.repository import Repository
 from taskplane.tasks.backlog.discovery import ARCHIVE
-from taskplane.tasks.task import DONE_FILE
+from taskplane.tasks.task import CONTEXT_FILE, DONE_FILE, PROMPT_FILE
 
 # Matches the subject of a staging commit, which only carries the operator's task folders to the lanes.
 _STAGING_SUBJECT = "^Add (the batch's )?task folders"
@@ -35,8 +35,32 @@ def folders_marked_done(paths: Iterable[str]) -> set[str]:
     return folders | {*map(without_archive, folders)}
 
 
+def ignored_records(repository: Repository, paths: Collection[str]) -> set[str]:
+    """Return the `paths` that are in the folders of git-ignored tasks, or are ignored in their areas."""
+    folders = {folder for folder, name in map(posixpath.split, paths) if name in (PROMPT_FILE, DONE_FILE)}
+    prompts = repository.ignored([f"{folder}/{PROMPT_FILE}" for folder in folders]) if folders else set()
+    if not (ignored := tuple(prompt.removesuffix(PROMPT_FILE) for prompt in prompts)):
+        return set()
+    areas = tuple(
+        {posixpath.join(posixpath.dirname(folder.rstrip("/")), "") or CONTEXT_FILE for folder in ignored}
+    )
+    own = {path for path in paths if path.startswith(ignored)}
+    others = [path for path in paths if path.startswith(areas) and path not in own]
+    return own | (repository.ignored(others) if others else set())
+
+
+def added_ignored_records(repository: Repository, base: str, tip: str) -> set[str]:
+    """Return the ignored tasks' files that `tip` has and `base` lacks. They are never delivered."""
+    edits = edits_between(repository, base, tip).values()
+    return ignored_records(repository, [edit.path for edit in edits if not edit.before.exists])
+
+
+def is_staging_message(message: str) -> bool:
+    return bool(re.match(_STAGING_SUBJECT, message))
+
+
 def is_staging_edit(edit: FileEdit) -> bool:
-    return bool(re.match(_STAGING_SUBJECT, edit.message))
+    return is_staging_message(edit.message)
 
 
 def staging_commits(repository: Repository, commits: str) -> list[str]:

@@ -163,4 +163,4 @@ def _load_review_level(root: Path, folder: TaskFolder, prompt: Prompt) -> None:
     except UserError as error:
         folder.warnings.append(_problem_from_error(root, file, error))
     else:
-        folder.prompt = replace(prompt, task=prompt.task.model_copy(update={"review_level": level or 0}))
+        folder.prompt = replace(prompt, task=prompt.task.with_review(level or 0))

@@ -18,7 +18,7 @@ from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import MarkdownDocument, strip_markup
 from taskplane.tasks.parse.repo_targets import RepoTargets, read_repo_targets
 from taskplane.tasks.parse.steps import read_steps, step_heading, stray_sections
-from taskplane.tasks.task import PROMPT_FILE, Size, Task
+from taskplane.tasks.task import PROMPT_FILE, ReviewLevel, Size, Task
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.text import match_name, nearest, normalize_unicode, printable, shortened
 
@@ -34,7 +34,9 @@ _TITLE = re.compile(
 _ID = re.compile(ID)
 _SIZE = re.compile(r"\W*(?:x*(?:-|extra[ -])?(?:(s)(?:mall)?|(l)(?:arge)?)|(m)(?:ed(?:ium)?)?)\b", re.I)
 _LEVEL = re.compile(r"\W*(?:level *|l)?([0-9]{1,9})\b", re.I)
-_LEVEL_NAMES = {"none": 0, "no review": 0, "plan and code": 2, "plan + code": 2, "plan": 1, "full": 3}
+_LEVEL_NAMES: dict[str, ReviewLevel] = {
+    "none": 0, "no review": 0, "plan and code": 2, "plan + code": 2, "plan": 1, "full": 3, "final": "final"
+}  # fmt: skip
 _AGENT = re.compile(r"([\w][\w.-]*)(?: +[(—–-].*)?")
 _NAME = re.compile(r"[\W_]*(\w[\w.-]*?(?: \w[\w.-]*?){0,2})[.\"'”]*(?: +(?:[(—–-]|<!--).*)?")
 _JOINING_DASH = re.compile(r"(?<=\w)[‐‑–](?=\w)")
@@ -87,7 +89,6 @@ def read_prompt(text: str, folder: str) -> Prompt:
         title=shortened(identity.title, MAX_TITLE_LENGTH),  # Commands that hold it have a size limit.
         folder=folder,
         size=header.size(),
-        review_level=level or 0,
         dependencies=tuple(dict.fromkeys(reference.id for reference in dependencies.taken)),
         file_scope=read_scope(document, fields, in_steps),
         steps=steps,
@@ -98,7 +99,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
         detected=None if category else detect_category(identity.title, document),
     )
     return Prompt(
-        task,
+        task.with_review(level or 0),
         tuple(header.warnings),
         tuple(dependencies.taken),
         tuple(dependencies.mentioned),
@@ -115,7 +116,13 @@ def _check_limit(count: int, limit: int, unit: str, file: str) -> None:
         raise UserError.of([problem], hint="split the task, or move what is long to a file beside it")
 
 
-def stated_review_level(text: str) -> int | None:
+def _parse_review_level(value: str) -> ReviewLevel | None:
+    if match := _LEVEL.match(value):
+        return int(match[1])
+    return next((level for name, level in _LEVEL_NAMES.items() if value.lower().startswith(name)), None)
+
+
+def stated_review_level(text: str) -> ReviewLevel | None:
     """Return the review level that a Markdown file such as STATUS.md states, if any."""
     return _Header(read_fields(CaptionedDocument(text), ()), "").review_level()
 
@@ -160,19 +167,16 @@ class _Header:
         self.warn(f'the size "{field.value[:40]}" is not S, M or L; M is used', field.line)
         return "M"
 
-    def review_level(self) -> int | None:
+    def review_level(self) -> ReviewLevel | None:
         if not (field := self.fields.get("review")):
             return None
-        value = strip_markup(field.value).lower()
-        if match := _LEVEL.match(value):
-            if int(match[1]) > MAX_REVIEW_LEVEL:
-                self.warn(f"review levels end at {MAX_REVIEW_LEVEL}, which is used", field.line)
-            return min(int(match[1]), MAX_REVIEW_LEVEL)
-        level = next((level for name, level in _LEVEL_NAMES.items() if value.startswith(name)), None)
+        level = _parse_review_level(strip_markup(field.value))
+        if isinstance(level, int) and level > MAX_REVIEW_LEVEL:
+            self.warn(f"review levels end at {MAX_REVIEW_LEVEL}, which is used", field.line)
+            return MAX_REVIEW_LEVEL
         if level is None:
-            self.warn(
-                f'the review level "{field.value[:40]}" is not 0, 1, 2 or 3, and is ignored', field.line
-            )
+            message = f'the review level "{field.value[:40]}" is not 0, 1, 2, 3 or final, and is ignored'
+            self.warn(message, field.line)
         return level
 
     def agent(self) -> str | None:

@@ -247,7 +247,7 @@ def _blank_status(task: Task, today: str) -> str:
         "Current Step": "Not Started",
         "Status": "🔵 Ready for Execution",
         "Last Updated": today,
-        "Review Level": task.review_level,
+        "Review Level": task.review,
         "Review Counter": 0,
         "Iteration": 0,
         "Size": task.size,

@@ -1,5 +1,7 @@
 """Builds a batch's report. The journal names each task's merge commits, and git counts their lines."""
 
+import posixpath
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
@@ -7,14 +9,18 @@ from pathlib import PurePosixPath
 
 from taskplane.base_branch.merged_detection import find_merged_batch
 from taskplane.core.events import Commits
-from taskplane.core.models.reviews import Review
+from taskplane.core.models.reviews import Review, ReviewFinding
+from taskplane.core.scheduling.file_scopes import covered_by
 from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskState
 from taskplane.git.command import GitError
 from taskplane.git.diffs import FileStat, numstats
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.task import CONTEXT_FILE
 from taskplane.util.errors import UserError
-from taskplane.util.roots import shown_id
+from taskplane.util.roots import qualified, shown_id
+from taskplane.views.caveats import caveats
 from taskplane.views.history import batch_record
 from taskplane.views.next_steps import engine_died, next_steps, operator_needs, review_step
 from taskplane.views.report import model as m
@@ -32,11 +38,11 @@ def batch_report(workspace: Workspace, batch_id: str, engine_pid: Callable[[], i
         is_latest = batch_id == journal.current_id()
         batch = journal.batch(batch_id)
     pid, paths = pid or engine_pid(), RunPaths.of(workspace, batch)
-    status, record = batch_status(batch, paths, pid), batch_record(batch, has_engine=bool(pid))
+    status, record = batch_status(batch, paths, pid), batch_record(workspace, batch, has_engine=bool(pid))
     status = status.model_copy(update={"merged": find_merged_batch(workspace, batch)})
     present = [repo for repo in paths.repositories.values() if repo.exists()]
     branches = {name for repo in present for prefix in ("orch/", "saved/") for name in repo.branches(prefix)}
-    merges = {id: state.merge.landed for id, state in batch.tasks.items() if state.stage == "succeeded"}
+    merges = {id: state.landed_merges for id, state in batch.tasks.items() if state.stage == "succeeded"}
     changes = _changes(batch, paths, merges)
     files = [file for summary in changes.values() for file in summary.files]
     until = record.started_at + round(record.seconds * 1000)
@@ -74,20 +80,45 @@ def _task(
     """Build a task's report. The fields that are not given here are copied from its status."""
     state, is_saved = batch.tasks[task.task_id], task.partial_progress_branch in branches
     has_landed = state.stage == "succeeded"
-    merges = state.merge.landed if has_landed else {}
+    merges = [pair for landing in state.landed_merges for pair in landing.items()] if has_landed else []
     fields = dict(
         task,
         verified=task.verified if has_landed else None,
         reason=task.exit_reason,
         saved_branch=task.partial_progress_branch if is_saved else None,
         saved_repo_ids=task.partial_progress_repo_ids if is_saved else [],
-        merges=[m.MergeReport(repo_id=shown_id(repo), commit=commit) for repo, commit in merges.items()],
+        merges=[m.MergeReport(repo_id=shown_id(repo), commit=commit) for repo, commit in merges],
         changes=changes,
         retries=state.total_retries,
         lane_seconds=_lane_seconds(batch, task.task_id, until),
         reviews=list(map(_review, state.all_reviews)),
+        caveats=caveats(task) if has_landed else [],
+        files_outside_scope=_outside_scope(batch, state, changes),
+        open_findings=_open_findings(state) if has_landed else [],
     )
     return m.TaskReport(**fields)
+
+
+def _outside_scope(batch: BatchState, state: TaskState, changes: m.ChangeSummary | None) -> list[str]:
+    task, layout = state.task, batch.start.placement
+    if not (changes and task.file_scope):
+        return []
+    paths = {qualified(file.repo_id or layout.repo, file.path) for file in changes.files}
+    paths.discard(
+        qualified(layout.repo, posixpath.join(posixpath.dirname(layout.folder_of(task)), CONTEXT_FILE))
+    )
+    return sorted(paths - covered_by(task.file_scope, paths, task.repos, layout))
+
+
+def _open_findings(state: TaskState) -> list[ReviewFinding]:
+    """A revision's review sees only that revision, so it settles no earlier finding."""
+    starts = [len(revision.before.reviews) for revision in state.landed_revisions]
+    last = {
+        (bisect_right(starts, index), review.subject): review.verdict
+        for index, review in enumerate(state.reviews)
+        if review.kind != "plan" and not review.void  # A plan's findings reach the worker before it starts.
+    }
+    return [finding for verdict in last.values() if verdict for finding in verdict.findings]
 
 
 def _consultation(batch: BatchState, call: TaskStatus, until: int) -> m.ConsultationReport:
@@ -149,11 +180,15 @@ def _old_batch_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
     return [f"`taskplane orch-integrate {status.orch_branch}` takes what landed"]
 
 
-def _changes(batch: BatchState, paths: RunPaths, merges: dict[str, Commits]) -> dict[str, m.ChangeSummary]:
+def _changes(
+    batch: BatchState, paths: RunPaths, merges: dict[str, list[Commits]]
+) -> dict[str, m.ChangeSummary]:
     """Return what each landed task changed, leaving out the tasks whose merge commits git no longer has."""
     stats: dict[str, dict[str, list[FileStat]]] = {repo: {} for repo in paths.repositories}
+    commits_of = {id: [pair for landing in own for pair in landing.items()] for id, own in merges.items()}
     for repo, repository in paths.repositories.items():
-        if repository.exists() and (commits := [merge[repo] for merge in merges.values() if repo in merge]):
+        commits = [commit for pairs in commits_of.values() for place, commit in pairs if place == repo]
+        if repository.exists() and commits:
             with suppress(GitError):  # Git may have a commit, but not all of its files.
                 stats[repo] = numstats(repository, commits)
     placement = batch.start.placement
@@ -165,12 +200,12 @@ def _changes(batch: BatchState, paths: RunPaths, merges: dict[str, Commits]) -> 
     return {
         id: _total(
             _file_change(repo, stat)
-            for repo, commit in commits.items()
+            for repo, commit in pairs
             for stat in stats[repo][commit]
             if not is_task_file(repo, stat)
         )
-        for id, commits in merges.items()
-        if commits and all(commit in stats[repo] for repo, commit in commits.items())
+        for id, pairs in commits_of.items()
+        if pairs and all(commit in stats[repo] for repo, commit in pairs)
     }
 
 

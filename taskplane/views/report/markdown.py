@@ -13,6 +13,7 @@ from taskplane.views.questions import QuestionStatus
 from taskplane.views.report import project as parts
 from taskplane.views.report.escaping import code, item, nested, table, text
 from taskplane.views.report.model import BatchReport, ChangeSummary, FileChange, ReviewReport, TaskReport
+from taskplane.views.report.task_items import account_items, accounts, attention_sections
 from taskplane.views.spending import Spending, format_cost
 from taskplane_supervisor.remedies import REMEDY_TEXTS
 
@@ -33,9 +34,10 @@ def markdown(report: BatchReport, most: int | None = None) -> str:
         "Problems": _list(_problems(report), most),
         "Did not land": _list(_not_landed(report, "held", "failed", "blocked", "skipped"), most),
         open_heading: _list(_not_landed(report, "stopped", "running", "merging", "pending"), most),
-        "Landed": _landed(report, most),
+        **{heading: _list(items, most) for heading, items in attention_sections(report.tasks).items()},
         "Worth a look": _list(_cautions(report), most),
-        "Changes to existing tests": _list(_suite_changes(report.tasks), most),
+        "Landed": _landed(report, most),
+        "What was done": _list(accounts(report.tasks), most),
         "Repositories": _repositories(report, most),
         "Reviews": _list([_reviews(task) for task in report.tasks if task.reviews], most),
         "Consultations": _consultations(report, most),
@@ -59,8 +61,9 @@ def markdown_within(report: BatchReport, size: int) -> str:
 def task_sections(task: TaskReport) -> dict[str, list[str]]:
     """Return the list items for one task's pull request, by heading."""
     return {
+        "What was done": account_items(task),
+        **attention_sections([task]),
         "Worth a look": [item("", remark.text) for remark in task.remarks],
-        "Changes to existing tests": list(_suite_changes([task])),
         "Reviews": [_reviews(task)] if task.reviews else [],
     }
 
@@ -185,15 +188,6 @@ def _cautions(report: BatchReport) -> Iterator[str]:
     if report.flaky_tests:
         yield f"- **Flaky:** {listed([code(name) for name in report.flaky_tests], most=20)}"
     yield from (item(f"**{text(listed(ids))}{how}:** ", note) for (how, note), ids in notes.items())
-
-
-def _suite_changes(tasks: Sequence[TaskReport]) -> Iterator[str]:
-    for task in tasks:
-        for change in task.suite_changes:
-            what = f"{code(change.test)} in {code(change.file)}" if change.test else code(change.file)
-            scope = "in its scope" if change.in_scope else "outside its scope"
-            approval = ", approved by the reviewer" if change.reviewed else ""
-            yield f"- **{text(task.task_id)}** {change.kind} {what} ({scope}{approval})"
 
 
 def _repositories(report: BatchReport, most: int | None) -> str:

@@ -3,13 +3,14 @@
 from taskplane.core.events import HoldCause
 from taskplane.core.models.reviews import ReviewFinding, SuiteChange
 from taskplane.core.state.recovery import Recovery
+from taskplane.core.state.task import OperatorMessage
 from taskplane.sandbox.names import BackendName
 from taskplane.util.model import Model
 from taskplane.views.history import BatchRecord
 from taskplane.views.project_status import ProjectStatus
 from taskplane.views.questions import QuestionStatus
 from taskplane.views.spending import Spending
-from taskplane.views.task_status import Remark, ShownStage
+from taskplane.views.task_status import Remark, RevisionStatus, ShownStage
 
 
 class FileChange(Model):
@@ -63,6 +64,12 @@ class TaskReport(Model):
     reviews: list[ReviewReport]
     remarks: list[Remark]
     suite_changes: tuple[SuiteChange, ...]
+    summary: str
+    caveats: list[str]
+    messages: list[OperatorMessage]  # With the operator's answers, and requests for revisions.
+    revisions: list[RevisionStatus]
+    files_outside_scope: list[str]
+    open_findings: list[ReviewFinding]  # Those that came with a last review's approval.
 
 
 class ConsultationReport(Model):

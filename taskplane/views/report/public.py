@@ -66,7 +66,8 @@ def _public_task(task: TaskReport) -> TaskReport:
     reason = _HOLD_REASONS.get(task.hold_cause) or "".join(task.reason.strip().splitlines()[:1])
     remarks = [remark for remark in task.remarks if remark.kind not in ("outside_write", "late")]
     local = dict.fromkeys(["saved_branch", "node", "awaits_node"])
-    return task.model_copy(update={**local, "reason": reason, "remarks": remarks})
+    private: dict[str, object] = {"messages": [], "revisions": []}  # The operator wrote them for a worker.
+    return task.model_copy(update={**local, **private, "reason": reason, "remarks": remarks})
 
 
 def _local_folders(paths: RunPaths) -> re.Pattern[str]:

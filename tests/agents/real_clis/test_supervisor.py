@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from agents.real_clis.replies import Call, Error, Say, Shell
-from agents.real_clis.setups import all_setups
+from agents.real_clis.setups import all_setups, trust
 from support.project import AGENT, TASKPLANE, Project, eventually
 
 from taskplane.agents.adapters.registry import CLIS
@@ -78,25 +78,6 @@ def test_a_login_failure_says_how_to_log_in(project, server, setup):
     server.script(Error(401))
 
     assert f"next: {setup.adapter.login_hint}" in project.run("supervisor", "Well?", code=1)
-
-
-def trust(project):
-    """As an operator who has used each CLI in this project before."""
-    home, root = project.scratch / "home", str(project.root)
-    claude = {
-        "hasCompletedOnboarding": True,
-        "customApiKeyResponses": {"approved": ["dummy"]},
-        "projects": {root: {"hasTrustDialogAccepted": True}},
-    }
-    for file, text in {
-        ".claude.json": json.dumps(claude),
-        ".codex/config.toml": f'[projects."{root}"]\ntrust_level = "trusted"\n'
-        '[notice.model_migrations]\n"gpt-5.5" = "gpt-6-sol"\n',
-        ".gemini/trustedFolders.json": json.dumps({root: "TRUST_FOLDER"}),
-    }.items():
-        (home / file).parent.mkdir(exist_ok=True)
-        with (home / file).open("a") as config:
-            config.write(text)
 
 
 @each([setup for setup in SETUPS if setup.name in CLIS])

@@ -4,8 +4,9 @@ import json
 
 import pytest
 from agents.real_clis.replies import INPUT_TOKENS, OUTPUT_TOKENS, Error, Overflow, Say, Shell
-from agents.real_clis.setups import all_setups
-from support.project import Project
+from agents.real_clis.setups import all_setups, trust
+from support.project import TASKPLANE, Project, eventually
+from support.terminal import Terminal
 
 from taskplane.agents.adapters.registry import CLIS
 
@@ -94,6 +95,26 @@ def test_a_task_is_revised_after_its_review_and_lands(project, server, setup):
     else:
         assert usage["costUsd"] != 0
     project.assert_tidy()
+
+
+@pytest.mark.real_exec
+def test_a_take_over_opens_the_workers_own_conversation(project, server, setup):
+    if setup.name not in CLIS:
+        pytest.skip("An agent that only speaks ACP has no interactive session.")
+    trust(project)
+    server.script(Shell("echo primer > shed.txt"), Shell("sleep 600"))
+    project.start()
+    eventually(lambda: len(server.requests) == 2, 120)
+    if setup.name == "claude":  # It would first ask whether to trust the lane's repository.
+        settings = json.loads((file := project.scratch / "home/.claude.json").read_text())
+        (lane,) = project.root.glob(".git/taskplane/*/lane-1")
+        file.write_text(json.dumps(settings | {"projects": {str(lane): {"hasTrustDialogAccepted": True}}}))
+
+    terminal = Terminal(project, *TASKPLANE, "attach", TASK, "--take-over", size=(150, 80))
+
+    terminal.shows("Do these steps, in order")  # A lane's pane never shows the prompt.
+    project.run("orch-abort", "--hard")
+    assert project.saved(TASK, "shed.txt") == "primer\n"
 
 
 def test_the_supervisor_guides_a_worker_that_gets_nowhere(project, server):

@@ -70,8 +70,11 @@ def test_before_any_batch_the_way_to_one_is_named(project, command):
 
 def test_a_task_that_has_no_agent_is_named(project):
     assert "taskplane new" in project.run("orch", "all").out
-    project.run("new", "For any agent")
-    assert "warning: there is no agent named shel" in project.run("new", "For one", "--agent", "shel").err
+    project.run("new", "For any agent", "--mission", "Do it.", "--review", "none")
+    assert (
+        "warning: there is no agent named shel"
+        in project.run("new", "For one", "--mission", "Do it.", "--agent", "shel").err
+    )
 
     assert "would not start: TP-001 cannot run: no coding agent" in project.run("orch-plan", "TP-001").out
     assert (
@@ -114,8 +117,11 @@ def test_a_shallow_clone_with_a_detached_head_and_unsaved_edits(user):
 def test_a_failed_batch_and_then_a_second(user):
     user.run("init", "--no-examples")
     user.run("config", "maxRetries", "0")
+    user.run("config", "squash", "false")
     user.run("config", "verify", "echo No such module; false")
-    said = user.paste(user.run("new", "Unedited", "--agent", "shell"), "taskplane orch ", code=3)
+    said = user.paste(
+        user.run("new", "No script", "--mission", "Do it.", "--agent", "shell"), "taskplane orch ", code=3
+    )
     assert "No such module" in said
     assert "PROMPT.md has no sh block" in user.paste(said, "taskplane orch-resume --allow", code=1)
     user.run("config", "verification.mode", "permissive")

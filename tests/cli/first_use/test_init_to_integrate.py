@@ -84,7 +84,8 @@ def test_a_python_repository(user):
     user.run("config", "agents.mine.command", json.dumps(AGENT))
     user.run("config", "defaultAgent", "mine")
     user.run("config", "maxRetries", "0")
-    user.run("new", "Count faster")  # It runs as it is written.
+    user.run("new", "Count faster", "--mission", "Count the words in one pass.")
+    user.script("TP-001", "verdict APPROVE", role="reviewer")
 
     user.script("TP-001", "echo Counting; hold; echo 'count = len' > src/notes/__init__.py; tick")
     following = Pane(user, "orch", "all")

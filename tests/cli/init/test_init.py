@@ -236,7 +236,9 @@ def test_a_linked_venv_is_reported_as_a_copy(project):
 def test_the_minimal_config_has_only_what_is_particular(project):
     project.run("init")
 
-    assert list(json.loads(project.files()[CONFIG])) == ["configVersion", "taskRunner"]
+    config = json.loads(project.files()[CONFIG])
+    assert {*config} == {"configVersion", "taskRunner", "orchestrator"}
+    assert config["orchestrator"] == {"merge": {"squash": True}}
 
 
 def test_a_broken_manifest_is_a_warning(project):

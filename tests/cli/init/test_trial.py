@@ -54,6 +54,10 @@ class Unconfigured(Project):
             value = value.get(name, {})
         return value
 
+    def repairs(self):
+        """What `init` has set for worktrees and their setup."""
+        return {key: value for key, value in self.setting("orchestrator").items() if key != "merge"}
+
     def checks(self):
         return list(self.setting("taskRunner", "testing", "commands").values())
 
@@ -95,7 +99,7 @@ def test_a_node_workspace_is_installed_without_a_usable_lock_file(project, lock)
     trial = project.init()
 
     assert (trial["passed"], trial["rewrittenFiles"]) == (True, [])
-    assert project.setting("orchestrator") == {"worktrees": {"setup": ["npm install --no-save"]}}
+    assert project.repairs() == {"worktrees": {"setup": ["npm install --no-save"]}}
 
 
 def test_the_environment_that_a_makefile_names_is_copied_or_else_made(project):
@@ -116,7 +120,7 @@ def test_the_environment_that_a_makefile_names_is_copied_or_else_made(project):
     (next(project.root.glob("tools/lib/*/site-packages")) / "rounding.py").touch()
     (copied,) = project.json("init", "--force")["trials"]
 
-    assert copied["passed"] and project.setting("orchestrator") == {"worktrees": {"linkFiles": ["tools"]}}
+    assert copied["passed"] and project.repairs() == {"worktrees": {"linkFiles": ["tools"]}}
 
 
 def test_uv_installs_the_group_that_the_tests_need(project):
@@ -151,7 +155,7 @@ def test_a_file_that_the_project_can_generate_is_not_copied(project):
     project.begin(files, {"tables.py": ""})
 
     assert project.init()["passed"]
-    assert project.checks() == ["make generate", "make test"] and not project.setting("orchestrator")
+    assert project.checks() == ["make generate", "make test"] and not project.repairs()
 
 
 @pytest.mark.parametrize(
@@ -168,7 +172,7 @@ def test_build_output_and_secrets_are_never_copied(project, path, text, is_secre
 
     trial = project.init()
 
-    assert not trial["passed"] and not project.setting("orchestrator")
+    assert not trial["passed"] and not project.repairs()
     assert (f"copyFiles '[\"/{path}\"]'" in "\n".join(trial["advice"])) == is_secret
 
 
@@ -179,7 +183,7 @@ def test_a_red_test_is_shown_and_the_config_is_written_without_useless_repairs(p
 
     assert "    2 is not 3\n" in said and "--allow-red-base" in said and "make lint" not in said
     assert "2 is not 3" in (project.root / said.partition("Log: ")[2].partition("\n")[0]).read_text()
-    assert project.checks() == ["make test"] and not project.setting("orchestrator")
+    assert project.checks() == ["make test"] and not project.repairs()
     assert "runtime" not in project.git("status", "--short", "-uall")
 
 

@@ -9,7 +9,6 @@ from support.project import TASKPLANE, eventually
 @pytest.mark.real_exec
 def test_a_fast_forward_replaces_loose_task_files_and_keeps_other_edits(project):
     project.write("notes", "committed")
-    project.write(".gitignore", "taskplane-tasks/TP-3-*/\n")
     project.task("TP-1")
     project.commit()
     project.task("TP-1", header="Edited since.")

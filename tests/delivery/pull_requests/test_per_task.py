@@ -1,62 +1,6 @@
 import pytest
 from support import gh
-
-
-class Hub:
-    """A remote, and what its people do."""
-
-    def __init__(self, project):
-        self.project, self.bare, self.clone = (
-            project,
-            project.scratch / "remote.git",
-            project.scratch / "clone",
-        )
-        gh.install(project)
-        project.commit("Start")
-        project.git("clone", "-q", "--bare", ".", self.bare)
-        project.git("remote", "add", "origin", self.bare)
-        project.git("clone", "-q", self.bare, self.clone)
-
-    def propose(self, *words, code=0):
-        return self.project.run("orch-integrate", "--pr", "--per-task", *words, code=code)
-
-    def requests(self):
-        return {each["title"].partition(":")[0]: each for each in gh.requests(self.project.control)}
-
-    def branch(self, id):
-        return self.requests()[id]["headRefName"]
-
-    def bases(self):
-        ids = {each["headRefName"]: id for id, each in self.requests().items()}
-        return {id: ids.get(each["baseRefName"], each["baseRefName"]) for id, each in self.requests().items()}
-
-    def git(self, *arguments):
-        return self.project.git("-C", self.bare, *arguments)
-
-    def files(self, id):
-        """As its pull request shows them."""
-        request = self.requests()[id]
-        return self.git("diff", "--name-only", f"{request['baseRefName']}...{request['headRefName']}").split()
-
-    def work(self, id):
-        return [path for path in self.files(id) if not path.startswith(f"taskplane-tasks/{id}-job/")]
-
-    def change(self, branch, script):
-        commands = f"git fetch -q; git checkout -q --detach origin/{branch}; {script}"
-        commands += f"; git add -A; git commit -qm Theirs; git push -q origin HEAD:{branch}"
-        done = self.project.exec("sh", "-ec", commands, cwd=self.clone)
-        assert done.returncode == 0, done.stderr
-        return self.git("rev-parse", branch)
-
-    def mark(self, id, **fields):
-        every = self.requests()
-        every[id] |= fields
-        gh.store(self.project.control, list(every.values()))
-
-    def squash(self, id):
-        self.change("main", f"git merge -q --squash origin/{self.branch(id)}")
-        self.mark(id, state="MERGED")
-        self.git("branch", "-D", self.branch(id))
+from support.hub import Hub
 
 
 @pytest.fixture
@@ -260,6 +204,7 @@ def test_the_week_of_the_manual(project, hub):
     gh.file_issues(project.control, project.root.name, {"number": 1, "labels": ["ready"]}, {"number": 212})
     for id in ("TP-001", "TP-002", "TP-003"):
         project.script(id, "work; echo $CALL >> out/$TASKPLANE_TASK_ID; tick")
+        project.script(id, "verdict APPROVE", role="reviewer")
     project.run("new", "--label", "ready")
     project.commit()
     project.git("push", "-qu", "origin", "main")
@@ -280,7 +225,7 @@ def test_the_week_of_the_manual(project, hub):
     hub.propose()
     assert hub.bases() == {"TP-001": "main", "TP-002": "main"}
 
-    project.run("new", "Page the results", "--after", "TP-001")
+    project.run("new", "Page the results", "--mission", "Show 20 at a time", "--after", "TP-001")
     assert f"builds on {monday}" in project.run("orch", "all")
 
     hub.squash("TP-001")

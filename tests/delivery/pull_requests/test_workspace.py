@@ -15,7 +15,7 @@ def test_a_task_gets_a_draft_in_each_repository_that_it_changed(workspace):
     gh.file_issues(workspace.control, "web", {"number": 7, "title": "Closes #9 for @all"})
     workspace.task("TP-001", "work; tick_one", header="**Issue:** #7", steps=segments("api", "web"))
     assert "has a task already: TP-001" in workspace.run("new", "--issue", "7")
-    workspace.run("new", "--issue", "7", "--repo", "web", "--after", "TP-001")
+    workspace.run("new", "--issue", "7", "--repo", "web", "--after", "TP-001", "--review", "none")
     workspace.script("TP-002", "work; tick")
     workspace.run("orch", "all")
     hook = workspace.hook("web", "pre-push", "echo Not today >&2; exit 1")

@@ -130,7 +130,7 @@ def test_a_child_gets_retries_and_a_guided_attempt_and_then_the_operators_guidan
         "AP-001", 3
     )
     assert "It greets nobody" in said and not project.events("question_asked")
-    assert "web is not among what has failed" in project.autopilot("--guidance", "web=Hurry", code=2)
+    assert "web has neither failed nor landed" in project.autopilot("--guidance", "web=Hurry", code=2)
 
     project.script("AP-001", "verdict APPROVE", "tester")
     project.run("clean", SLUG)
@@ -138,7 +138,6 @@ def test_a_child_gets_retries_and_a_guided_attempt_and_then_the_operators_guidan
 
     assert "Say a=b to all" in project.prompt("AP-001", 4) and project.calls().count("AP-003") == 1
     assert set(project.statuses().values()) == {"succeeded"}
-    assert "nothing of this project has" in project.autopilot("--guidance", "More", code=2)
 
 
 def test_a_terminal_shows_each_failure_and_asks_for_guidance(project):

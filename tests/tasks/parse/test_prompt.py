@@ -167,7 +167,7 @@ def test_size_and_review_level(header: str, size: str, level: int) -> None:
 def test_a_review_level_that_is_no_level_is_named_and_ignored():
     prompt = read_prompt("# TP-007: X\n## Review Level: thorough\n", "t/TP-007")
     (warning,) = prompt.warnings
-    assert '"thorough" is not 0, 1, 2 or 3' in str(warning) and prompt.task.review_level == 0
+    assert '"thorough" is not 0, 1, 2, 3 or final' in str(warning) and prompt.task.review_level == 0
 
 
 def test_unreadable_header_values_warn_with_their_lines() -> None:

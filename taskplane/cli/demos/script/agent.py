@@ -20,7 +20,7 @@ def work():
 
 
 def answer_for_autopilot(role, prompt):
-    match role, os.environ["TASKPLANE_GOAL"]:
+    match role, os.environ.get("TASKPLANE_GOAL"):
         case "planner", _ if "Your last draft" not in prompt:
             return ANSWERS["planner"] | {"tasks": ANSWERS["planner"]["tasks"][:2]}
         case "critic", _ if "Save and find from the command line" in prompt:

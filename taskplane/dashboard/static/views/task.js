@@ -58,8 +58,8 @@ export function task() {
   const facts = resource(`${path}/facts`, {}, [head.seq, head.reach]) ?? {};
   const parts = row.role ? CONSULTATION_TABS : row.isErrand ? ERRAND_TABS : TABS;
   const tab = Object.hasOwn(parts, route.tab) ? route.tab : row.role && !row.gist ? "transcript" : Object.keys(parts)[0];
-  // Work is rejected where it can be seen.
-  const offered = (besideDiff) => buttons((facts.buttons ?? []).filter((name) => (name === "reject") === besideDiff), row.taskId);
+  // Work is revised and rejected where it can be seen.
+  const offered = (besideDiff) => buttons((facts.buttons ?? []).filter((name) => ["revise", "reject"].includes(name) === besideDiff), row.taskId);
   const title = h("h1", h("span.id", row.taskId), " ", row.title, " ", rowBadge(row));
   return [
     h("section.card", { "aria-label": "Task" }, h("header", title, h("div.actions", offered(false))), summary(row, facts), notes(facts)),

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Container
+from dataclasses import replace
 from functools import cached_property
 
 import networkx as nx
@@ -11,11 +12,13 @@ from taskplane.core.events import ChildHandedOver
 from taskplane.core.projects.request import Handover
 from taskplane.core.state.batch import BatchState
 from taskplane.delivery.branch_extractor import BranchExtractor, TaskChange, changes_between
+from taskplane.delivery.commit_messages import CommitMessages
 from taskplane.delivery.review_worktree import ReviewWorktree
 from taskplane.git.worktree import Worktree
 from taskplane.tasks.task import CONTEXT_FILE
 from taskplane.util.roots import qualified
 from taskplane.util.text import slug
+from taskplane.views.report.public import text_sanitizer
 from taskplane.worktrees.run_paths import RunPaths
 
 _MAX_NAME_LENGTH = 60
@@ -53,7 +56,26 @@ class ChangeOwnership:
         def part(change: TaskChange) -> TaskChange:
             return change.within(lambda path: self._owner(child.repo, change, path) == child.name)
 
-        return list(map(part, self._code_changes[child.repo]))
+        repository, base = (
+            self._paths.repositories[child.repo],
+            self._batch.start.origins[child.repo].base_commit,
+        )
+        template = self._batch.config.orchestrator.merge.commit_subject
+        messages = CommitMessages(repository, base, template, text_sanitizer(self._paths))
+        return [
+            self._with_message(part(change), child.repo, messages)
+            for change in self._code_changes[child.repo]
+        ]
+
+    def _with_message(self, change: TaskChange, repo: str, messages: CommitMessages) -> TaskChange:
+        """A revision is a commit of its own, so that a branch that is under review only gains history."""
+        if not (change.paths and (state := self._batch.tasks.get(change.task_id or ""))):
+            return change
+        title, summary = state.task.title, state.summary
+        for revision in state.landed_revisions:
+            if revision.merges.get(repo) == change.commit:
+                title, summary = f"Revise: {title}", revision.summary
+        return replace(change, message=messages.write(state.id, title, summary, change.paths))
 
     def unowned_files(self, with_branch: Container[str]) -> list[str]:
         """List the files with landed changes that belong to none of the children `with_branch`."""

@@ -108,6 +108,8 @@ class ChildPullRequests:
             ],
         }
         intro = f"{escape(child.scope)}\n\nIt is a part of: {escape(run.request.idea)}"
+        if any(state.failed_revision for state in run.batch.crossrepo.children()[child.name]):
+            intro += "\n\n**A change to this part has failed, so it may not meet the criteria below.**"
         if self.ending.stop:
             intro += "\n\n**Not every part is finished, so the whole has passed neither QA nor validation.**"
         return draft_body(intro, sections)

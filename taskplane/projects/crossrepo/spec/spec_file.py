@@ -128,6 +128,7 @@ class SpecEdits:
     outline: CrossRepoSpec | None = None
     confirmed: tuple[Child, ...] = ()  # The children whose commands have changed.
     warnings: tuple[Problem, ...] = ()
+    respecified: tuple[Child, ...] = ()  # The children whose scope or criteria have changed.
 
 
 def read_spec_edits(batch: BatchState, paths: RunPaths, folder: ProjectFolder) -> SpecEdits:
@@ -142,7 +143,9 @@ def read_spec_edits(batch: BatchState, paths: RunPaths, folder: ProjectFolder) -
         return SpecEdits(warnings=warnings)
     raise_spec_errors(folder, (*spec.faults, *_errors(old, spec.outline, repos)))
     changed = (new for new in spec.outline.children if new.commands != old.child(new.name).commands)
-    return SpecEdits(spec.text, spec.outline, tuple(changed), warnings)
+    pairs = ((old.child(new.name), new) for new in spec.outline.children)
+    respecified = (new for was, new in pairs if (was.scope, was.criteria) != (new.scope, new.criteria))
+    return SpecEdits(spec.text, spec.outline, tuple(changed), warnings, tuple(respecified))
 
 
 def _errors(old: CrossRepoSpec, new: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:

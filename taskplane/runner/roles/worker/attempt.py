@@ -16,12 +16,13 @@ from taskplane.runner.guards.findings import InspectionFinding, InspectionFindin
 from taskplane.runner.guards.forbidden_edits import EditGuard
 from taskplane.runner.job import WorkerJob
 from taskplane.runner.roles.worker.contract_copies import ContractCopies
-from taskplane.runner.roles.worker.earlier_work import apply_revision, check_out, is_as_rejected
+from taskplane.runner.roles.worker.earlier_work import apply_folder_edits, check_out, is_as_rejected
 from taskplane.runner.roles.worker.extensions import run_post_test
 from taskplane.runner.roles.worker.progress_limit import ProgressLimit
 from taskplane.runner.roles.worker.reviews import TaskReviews
 from taskplane.runner.roles.worker.status_file import StatusFile
 from taskplane.runner.roles.worker.step_order import ReviewGate, StepOrder, next_steps, order_steps
+from taskplane.runner.roles.worker.summary import WorkSummary
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.tasks.status_file.progress import read_progress
 from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE, WRAP_UP_FILE, Step, StepKey
@@ -52,7 +53,7 @@ class WorkerAttempt:
         self._guard, self._caller = EditGuard(ctx), RetryingCaller(ctx)
         self._contracts = ContractCopies(ctx)
         self._reviews = TaskReviews(ctx, self._caller, self._status, self._contracts)
-        self._trace = job.handoff.trace
+        self._trace, self._summary = job.handoff.trace, WorkSummary(ctx)
         self._changes: list[str] = []
         self._no_change: str | None = None
         self._problems = list(job.handoff.findings)  # The next prompt lists these.
@@ -92,9 +93,7 @@ class WorkerAttempt:
                 self._call_worker(limit, steps, gate)
             elif self._refusals:
                 self._call_worker(limit, self._last_steps[-1:] or [self._any_step(None)], None)
-            elif not before_work and (
-                self._needs_call or self._ctx.undelivered() or self._is_empty_completion(gate)
-            ):
+            elif self._ctx.wanted_take_over() or (not before_work and self._has_more_to_do(gate)):
                 self._call_worker(limit, [self._any_step(gate)], None)
             elif gate:
                 self._needs_call |= not self._reviews.run(gate, self._changes, self._no_change).passed
@@ -113,6 +112,9 @@ class WorkerAttempt:
         self._status.complete()
         self._ctx.commit("finish the task")
 
+    def _has_more_to_do(self, gate: ReviewGate | None) -> bool:
+        return bool(self._needs_call or self._ctx.undelivered() or self._is_empty_completion(gate))
+
     def _any_step(self, gate: ReviewGate | None) -> Step:
         """Return the step for a call that has none in particular, preferring a repository with a problem."""
         steps = self._problem_steps or self._task.steps
@@ -120,11 +122,11 @@ class WorkerAttempt:
 
     def _prepare(self) -> None:
         ctx, job, status = self._ctx, self._job, self._status
-        outdated = apply_revision(ctx)
+        outdated = apply_folder_edits(ctx)
         ctx.provision()
         self._guard.drop_markers()
         if not job.saved and not status.progress().unfinished:
-            outdated = job.task.steps  # They were ticked before any work, as in a copy of a finished task.
+            outdated = job.open_steps  # They were ticked before any work, as in a copy of a finished task.
         status.reopen([*outdated, *self._unproven_steps()])
         self._reopen_if_ticked(job.handoff.not_due)
         status.log("Task started", f"attempt {job.attempt}, lane {job.lane}")
@@ -140,7 +142,7 @@ class WorkerAttempt:
         job = self._job
         gone = {repo for repo in job.repos if repo in job.handoff.lost or repo not in job.saved}
         gone.discard(job.placement.repo)
-        return [step for step in job.task.steps if job.saved and step.repo in gone]
+        return [step for step in job.open_steps if job.saved and step.repo in gone]
 
     def _reopen_if_ticked(self, later: Collection[StepKey]) -> None:
         """Untick steps that were ticked out of turn, or they would skip their segment or plan review."""
@@ -149,20 +151,25 @@ class WorkerAttempt:
         self._status.reopen(ticked)
 
     def _step_order(self) -> StepOrder:
-        task, done_before = self._task, set[Step]()
-        if task.review_level and not self._job.handoff.revision:
+        job, task, done_before = self._job, self._task, {*self._task.steps} - {*self._job.open_steps}
+        if task.review_level and not (job.landed_steps or job.handoff.revision):
             repo = self._ctx.task_repo
             text = repo.repository.text_of(f"{repo.tip}:{self._job.folder}/{STATUS_FILE}")
             if unfinished := read_progress(text, task.steps).unfinished:
                 done_before = {*task.steps} - {*unfinished}
-        has_gate = self._job.config.task_runner.quality_gate.enabled
-        return order_steps(task, done_before, quality_gate=has_gate, tested=bool(self._job.project.child))
+        return order_steps(
+            task,
+            done_before,
+            quality_gate=job.config.task_runner.quality_gate.enabled,
+            tested=bool(job.project.child),
+            is_revision=bool(job.landed_steps),
+        )
 
     def _is_empty_completion(self, gate: ReviewGate | None) -> bool:
-        """Whether the task is at its end with no changes and no reason, although its scope expects some."""
+        """Whether the task is at its end with no changes and no reason, although some are expected."""
         at_the_end = not gate or gate.step in (None, self._task.steps[-1])
         unchanged = not self._no_change and not work_paths(self._job, self._changes)
-        return at_the_end and unchanged and expects_changes(self._job)
+        return at_the_end and unchanged and bool(self._job.landed_steps or expects_changes(self._job))
 
     def _call_worker(
         self, limit: ProgressLimit, steps: Sequence[Step], gate: ReviewGate | None, *, planning: bool = False
@@ -184,7 +191,7 @@ class WorkerAttempt:
             result = self._caller.call(spec)
             has_ended = not (result.failure or result.is_context_full)
             findings = ctx.inspect(heads, lambda: has_ended and self._has_finished(asked))
-        status.log(f"Worker iter {iteration}", f"{_summary(result)}, tools: {result.tool_calls}")
+        status.log(f"Worker iter {iteration}", f"{_outcome(result)}, tools: {result.tool_calls}")
         self._trace, self._problems = result.trace or self._trace, []
         self._reopen_if_ticked(later)
         if status.restore_checkboxes(status_before, asked):
@@ -194,7 +201,10 @@ class WorkerAttempt:
             raise AttemptAborted("crashed", result.failure.message)
         self._needs_call = result.is_context_full
         self._apply_findings(findings)
-        if not result.is_context_full:
+        if result.stop_reason == "take_over":
+            self._problems.append("The operator has worked here by hand. Keep those changes, and continue.")
+            limit.reset()
+        elif not result.is_context_full:
             self._handoff_facts = dict.fromkeys(self._handoff_facts)
             self._apply_answer(result, steps[0])
             if not (before or self._no_change) and is_as_rejected(ctx, self._changes):
@@ -240,6 +250,8 @@ class WorkerAttempt:
                 "longest": MAX_NOTE_LENGTH,
                 "excerpt": excerpt,
             },
+            "is_revision": bool(self._job.landed_steps),
+            "summary": self._summary.text,
             "acts_as": assignment.acts_as,
             "classification": assignment.classification,
             **self._handoff_facts,
@@ -285,6 +297,7 @@ class WorkerAttempt:
 
     def _apply_answer(self, result: CallResult, step: Step) -> None:
         if not result.answer or not result.answer.strip():
+            self._summary.update(None, result.last_message)
             return
         try:
             answer = parse_answer(WorkerResult, result.answer)
@@ -294,6 +307,8 @@ class WorkerAttempt:
                 self._ctx.remark("unread", f"the worker's result is ignored, as {wrong}: {result.answer}")
             return
         self._no_change = answer.no_change or self._no_change
+        is_asking = answer.question or answer.segment
+        self._summary.update(answer.summary, "" if is_asking else result.last_message)
         for note in answer.notes:
             self._status.add_discovery(note.text, note.kind)
         # The worker has ended, so a bad note cannot be refused: it is shortened, or counts as a learning.
@@ -326,7 +341,9 @@ class WorkerAttempt:
             self._status.add_discovery(work, f"to do in {repo}")
 
 
-def _summary(result: CallResult) -> str:
+def _outcome(result: CallResult) -> str:
+    if result.stop_reason == "take_over":
+        return "done by hand"
     if result.is_context_full:
         return "ended with a full context"
     return result.failure.message.splitlines()[0] if result.failure else f"done in {result.seconds:.0f}s"

@@ -56,7 +56,7 @@ def is_as_rejected(ctx: AttemptContext[WorkerJob], changes: Collection[str]) -> 
     return not work_paths(ctx.job, edited)
 
 
-def apply_revision(ctx: AttemptContext[WorkerJob]) -> Sequence[Step]:
+def apply_folder_edits(ctx: AttemptContext[WorkerJob]) -> Sequence[Step]:
     """Bring in the operator's edits, and return the steps from the first one that they change."""
     task, revision = ctx.job.task, ctx.job.handoff.revision
     if not revision or not revision.paths:

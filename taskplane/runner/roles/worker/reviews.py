@@ -115,6 +115,7 @@ class TaskReviews:
         facts: dict[str, object] = {
             "kind": gate.kind,
             "step": gate.step,
+            "is_revision": bool(job.landed_steps),
             "prompt": read_text(ctx.task_dir / PROMPT_FILE),
             "status": self._status.text(),
             "earlier": earlier if earlier and not earlier.passed else None,

@@ -40,20 +40,26 @@ class ReviewGate:
 StepOrder = Sequence[Step | ReviewGate]
 
 
-def order_steps(task: Task, done_before: Collection[Step], *, quality_gate: bool, tested: bool) -> StepOrder:
+def order_steps(
+    task: Task, done_before: Collection[Step], *, quality_gate: bool, tested: bool, is_revision: bool = False
+) -> StepOrder:
     """Put the steps and their reviews in order. Steps that were `done_before` the batch get no review."""
     order: list[Step | ReviewGate] = []
     for step in task.steps:
         is_preflight = step.number == 0 and _PREFLIGHT.search(step.name) and step != task.steps[-1]
-        if task.review_level and not is_preflight and step not in done_before:
-            after = _AFTER_A_STEP[: task.review_level - 1]
-            order += [ReviewGate("plan", step), step, *(ReviewGate(kind, step) for kind in after)]
-        else:
+        after = [ReviewGate(kind, step) for kind in _AFTER_A_STEP]
+        if not task.review_level or is_preflight or step in done_before:
             order.append(step)
+        elif is_revision:  # The operator's request is the plan, so even level 1 reviews the code.
+            order += [step, *after[: max(1, task.review_level - 1)]]
+        else:
+            order += [ReviewGate("plan", step), step, *after[: task.review_level - 1]]
     if quality_gate:
         order.append(ReviewGate("quality", None))
     if tested:
         order.append(ReviewGate("acceptance", None))
+    if task.final_review and not (quality_gate or tested):  # Those are reviews of the finished work too.
+        order.append(ReviewGate("code", None))
     return order
 
 

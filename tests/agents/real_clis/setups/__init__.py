@@ -1,6 +1,7 @@
 """How to aim each real CLI at the scripted model. Every module here lists its `SETUPS`."""
 
 import importlib
+import json
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,3 +42,22 @@ class Setup:
 def all_setups():
     modules = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
     return [setup for module in modules for setup in module.SETUPS]
+
+
+def trust(project):
+    """As an operator who has used each CLI in this project before."""
+    home, root = project.scratch / "home", str(project.root)
+    claude = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": ["dummy"]},
+        "projects": {root: {"hasTrustDialogAccepted": True}},
+    }
+    for file, text in {
+        ".claude.json": json.dumps(claude),
+        ".codex/config.toml": f'[projects."{root}"]\ntrust_level = "trusted"\n'
+        '[notice.model_migrations]\n"gpt-5.5" = "gpt-6-sol"\n',
+        ".gemini/trustedFolders.json": json.dumps({root: "TRUST_FOLDER"}),
+    }.items():
+        (home / file).parent.mkdir(exist_ok=True)
+        with (home / file).open("a") as config:
+            config.write(text)
