@@ -10,6 +10,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -178,6 +179,12 @@ class Cluster:
         """The head, and these nodes side by side."""
         self.head.start()
         self._start_all([self._new_node(name, **declared) for name in names])
+        eventually(self._takes_clients)  # Ray reports its start before that server listens.
+
+    def _takes_clients(self):
+        address = urlsplit(self.client_address)
+        with socket.socket() as probe:
+            return probe.connect_ex((address.hostname, address.port)) == 0
 
     def add_node(self, name, **declared):
         node = self._new_node(name, **declared)
