@@ -67,8 +67,7 @@ def _errors_in(documents: Mapping[str, Any]) -> Iterator[str]:
     for file in examples:
         fitting = (name for name in schemas if file.startswith(f"{name.removesuffix(SCHEMA_SUFFIX)}."))
         if not (schema := max(fitting, key=len, default=None)):
-            if schemas:
-                yield f"{file} has no schema: begin its name as that of one of {listed(schemas)}."
+            yield f"{file} has no schema: begin its name as that of one of {listed(schemas)}."
             continue
         if not (cls := validators.get(schema)):
             continue

@@ -1,13 +1,11 @@
 """Reading a task's change from git."""
 
-import posixpath
-
 from taskplane.core.request_validation import find_task
 from taskplane.core.state.task import TaskState
 from taskplane.git.diffs import diff_text
 from taskplane.operations.runs import find_run_with
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.tasks.task import CONTEXT_FILE
+from taskplane.tasks.task import context_file_of
 from taskplane.util.errors import UserError
 from taskplane.util.roots import shown_id
 from taskplane.views.task_change import folded_merges
@@ -23,7 +21,7 @@ def task_diff(workspace: Workspace, name: str, *, stat: bool = False) -> str:
         hint = f"`taskplane attach {state.id}` shows a running worker"
         raise UserError(f"{state.id} has neither landed nor saved any work yet", hint=hint)
     folder, parts = layout.folder_of(state.task), []
-    records = [folder, posixpath.join(posixpath.dirname(folder), CONTEXT_FILE)]
+    records = [folder, context_file_of(folder)]
     for repo in layout.with_task_repo(state.subject.repos):
         repository = run.paths.repositories[repo]
         merges = [landing[repo] for landing in state.landed_merges if repo in landing]

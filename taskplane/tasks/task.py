@@ -1,5 +1,6 @@
 """The model of a task and its steps, and the names of the files in a task folder."""
 
+import posixpath
 import re
 from itertools import groupby
 from typing import Final, Literal, NamedTuple
@@ -114,3 +115,8 @@ def natural_key(task_id: str) -> tuple[tuple[str, int], ...]:
     """Return a sort key that puts TP-9 before TP-10."""
     parts = _TEXT_AND_NUMBER.findall(task_id.upper())
     return (*[(text, int(digits or -1)) for text, digits in parts], (task_id, 0))
+
+
+def context_file_of(task_folder: str) -> str:
+    """Return the path of the CONTEXT.md in a task's area."""
+    return posixpath.join(posixpath.dirname(task_folder), CONTEXT_FILE)

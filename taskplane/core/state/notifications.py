@@ -21,9 +21,7 @@ class NotificationQueue:
     waiting: list[Notice] = field(default_factory=list)
     sent: int = 0
     error: str = ""  # From the command's latest run.
-    resets: dict[str, int] = field(
-        default_factory=dict
-    )  # When the latest usage limits reset, by `limit_key`.
+    resets: dict[str, int] = field(default_factory=dict)  # When usage limits reset, by `limit_key`.
     unpriced_agents: set[str] = field(default_factory=set)  # The operator has been told of these.
 
     def is_new_limit(self, key: str, reset: int, time: int) -> bool:

@@ -12,7 +12,7 @@ from taskplane.delivery.github.client import RETRY, GitHub
 from taskplane.delivery.orch_history import LandedTask, OrchHistory
 from taskplane.git.repository import Repository
 from taskplane.settings.models.config import Config
-from taskplane.tasks.task import CONTEXT_FILE, PROMPT_FILE
+from taskplane.tasks.task import PROMPT_FILE, context_file_of
 from taskplane.util.errors import UserError
 from taskplane.util.roots import in_repo
 from taskplane.views.report.public import text_sanitizer
@@ -79,7 +79,7 @@ class PullRequestBase:
     def changes_of(self, landed: LandedTask) -> list[TaskChange]:
         """Return the task's changes, without its notes in a CONTEXT.md that the base branch does not have."""
         changes = landed.changes[self.repo]
-        context = posixpath.join(posixpath.dirname(landed.folder), CONTEXT_FILE)
+        context = context_file_of(landed.folder)
         if self.repo == self.history.home and context not in self._files:
             changes = [change.within(lambda path: path != context) for change in changes]
         if self.squash:

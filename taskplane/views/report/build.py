@@ -1,6 +1,5 @@
 """Builds a batch's report. The journal names each task's merge commits, and git counts their lines."""
 
-import posixpath
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Container, Iterable
@@ -17,7 +16,7 @@ from taskplane.git.command import GitError
 from taskplane.git.diffs import FileStat, numstats
 from taskplane.journal.store import Journal
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.tasks.task import CONTEXT_FILE
+from taskplane.tasks.task import context_file_of
 from taskplane.util.errors import UserError
 from taskplane.util.roots import qualified, shown_id
 from taskplane.views.caveats import caveats
@@ -104,9 +103,7 @@ def _outside_scope(batch: BatchState, state: TaskState, changes: m.ChangeSummary
     if not (changes and task.file_scope):
         return []
     paths = {qualified(file.repo_id or layout.repo, file.path) for file in changes.files}
-    paths.discard(
-        qualified(layout.repo, posixpath.join(posixpath.dirname(layout.folder_of(task)), CONTEXT_FILE))
-    )
+    paths.discard(qualified(layout.repo, context_file_of(layout.folder_of(task))))
     return sorted(paths - covered_by(task.file_scope, paths, task.repos, layout))
 
 

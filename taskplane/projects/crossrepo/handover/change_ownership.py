@@ -1,6 +1,5 @@
 """Which child owns each change on the orch branches, and the branch and worktree that its work goes to."""
 
-import posixpath
 from collections.abc import Container
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +14,7 @@ from taskplane.delivery.branch_extractor import BranchExtractor, TaskChange, cha
 from taskplane.delivery.commit_messages import CommitMessages
 from taskplane.delivery.review_worktree import ReviewWorktree
 from taskplane.git.worktree import Worktree
-from taskplane.tasks.task import CONTEXT_FILE
+from taskplane.tasks.task import context_file_of
 from taskplane.util.roots import qualified
 from taskplane.util.text import slug
 from taskplane.views.report.public import text_sanitizer
@@ -116,7 +115,7 @@ class ChangeOwnership:
             start = batch.bases[repo]
             found[repo] = changes_between(repositories[repo], start, tip) if start != tip else []
         folders = [repo_layout.folder_of(state.task) for state in batch.tasks.values()]
-        contexts = (posixpath.join(posixpath.dirname(folder), CONTEXT_FILE) for folder in folders)
+        contexts = (context_file_of(folder) for folder in folders)
         skipped, home = tuple(f"{path}/" for path in (*folders, *contexts)), repo_layout.repo
         found[home] = [
             change.within(lambda path: not f"{path}/".startswith(skipped)) for change in found[home]
