@@ -168,6 +168,7 @@ def test_a_week_goes_from_issues_to_drafts(project, partner):
     project.script("TP-002", "verdict APPROVE", role="reviewer")
     partner.use("orch_add", target="TP-002", reason="It is urgent.")
     project.run("orch-wait")
+    project.script("TP-002", "echo More >> out/TP-002; tick")
     partner.use("orch_revise_task", taskId="TP-002", change="Say more.", reason="The operator's review.")
     project.run("orch-wait")
     assert "Say more." in project.prompt("TP-002", 2)

@@ -15,7 +15,8 @@ from taskplane.runner.output import pane
 from taskplane.util import processes
 from taskplane.util.clock import awake
 
-_GREETING = "You are in the lane of {id}, in {folder}.\nExit to hand it back; the task then continues.\n"
+# Short lines: when the operator attaches, tmux would rewrap a long one and scroll its start out of sight.
+_GREETING = "You are in the lane of {id}.\nExit to hand it back; the task then continues.\n"
 
 
 def work_by_hand(ctx: AttemptContext, spec: CallSpec, wish: e.TakeOverRequested) -> CallResult:
@@ -29,7 +30,7 @@ def work_by_hand(ctx: AttemptContext, spec: CallSpec, wish: e.TakeOverRequested)
     try:
         with pane.lent() as terminal:
             ctx.note_take_over(wish)
-            print(_GREETING.format(id=ctx.job.id, folder=request.workdir), flush=True)
+            print(_GREETING.format(id=ctx.job.id), flush=True)
             variables = terminal | (dict(launch.environment) if launch else {})
             _run_in_foreground(request, argv, variables, f"{ctx.lane.slot}.call")
     except OSError as error:
