@@ -25,10 +25,10 @@ test-install: $(READY) tmux sandbox
 test-tools: $(READY) tmux sandbox .newest-tools
 	PATH="$$PWD/.newest-tools/bin:$$PATH" $(BIN)/pytest -q tests/assumptions $(ARGS)
 
-test-agents: $(READY) tmux sandbox
+test-agents: $(READY) tmux sandbox chromium
 	sh scripts/test-agents.sh -q -n 3 --dist worksteal $(ARGS)
 
-test-cluster: $(READY) tmux sandbox
+test-cluster: $(READY) tmux sandbox chromium
 	sh scripts/isolated.sh pytest -o testpaths=tests/hosts/real_ray -q -n 3 --dist worksteal $(ARGS)
 
 chaos: $(READY) tmux sandbox

@@ -60,7 +60,7 @@ def take_pictures(project: Project, browser: Browser, folder: Path) -> None:
     open_terminal(project, "tmux", (120, 24), "attach", "-C", str(demo))
     picture_terminal(project, browser, folder / "tmux.png", ["· TP-004", "· TP-005", "· idle"])
     picture_dashboard(Dashboard(demo, project.env), browser, folder / "dashboard.png")
-    picture_terminal(project, browser, folder / "terminal.png", ["1/2 boxes"])
+    picture_terminal(project, browser, folder / "terminal.png", ["1/2 items"])
 
 
 if __name__ == "__main__":

@@ -205,7 +205,7 @@ PLAYBOOKS: dict[Symptom, Playbook] = {
         tier="safe",
     ),
     "question": Playbook(
-        "its worker needs a decision, which you can give as the text of a restart",
+        "its worker needs a decision",
         remedy="guide",
         tier="bold",
         hold="question",

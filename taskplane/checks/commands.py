@@ -48,6 +48,7 @@ def run_check(
     if first.tests.cut_short or not first.tests.failed:
         second_command, second_variables = _without_fail_fast(shell, command, variables, first)
         if (second_command, second_variables) != (command, variables):
+            log_heading(log, "Rerun without stopping at the first failure, to name every failing test")
             second = _run(shell, second_command, config, log, second_variables)
             # Not every command works twice in one tree.
             if second.tests.failed and set(first.tests.failed) <= set(second.tests.failed):
@@ -57,6 +58,11 @@ def run_check(
     details = {"failed_tests": tests.failed, "test_count": tests.count, "cut_short": cut_short}
     output = with_explanation(shell.worktree.sandbox, excerpt(lines), first.result.output)
     return first.result.model_copy(update={**details, "output": output})
+
+
+def log_heading(log: Path, text: str) -> None:
+    with log.open("a", encoding="utf-8") as file:
+        file.write(f"\n== {text}\n")
 
 
 def _without_fail_fast(

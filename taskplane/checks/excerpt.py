@@ -42,10 +42,18 @@ def excerpt(lines: Sequence[str]) -> str:
     return "".join(f"{line}\n" for line in lines[-_MAX_CHARACTERS:])[-_MAX_CHARACTERS:]
 
 
+def reports_failure(line: str) -> bool:
+    return bool(_FAILURE.match(_without_prefix(line)))
+
+
+def _without_prefix(line: str) -> str:
+    return line[prefix.end() :] if (prefix := PACKAGE_PREFIX.match(line)) else line
+
+
 def _failing_lines(lines: Sequence[str]) -> list[str]:
     failing, context_left = [], 0
     for line in filter(None, lines):
-        text = line[prefix.end() :] if (prefix := PACKAGE_PREFIX.match(line)) else line
+        text = _without_prefix(line)
         if (found := _FAILURE.match(text)) and found.lastgroup:
             failing.append(line)
             context_left = _FAILURES[int(found.lastgroup.removeprefix("n"))][1]

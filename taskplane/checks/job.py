@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from taskplane.checks.commands import run_check
+from taskplane.checks.commands import log_heading, run_check
 from taskplane.core.check_selection import Checks, with_needs
 from taskplane.core.events import Commits
 from taskplane.core.models.check_results import (
@@ -63,9 +63,10 @@ class CheckJob:
         """Run the checks, and rerun them after a new failure. What fails only in earlier rounds is flaky."""
         earlier, results = list[CheckResult](), self._run_round(location, repo)
         reruns = self.config.orchestrator.verification.flaky_reruns if self.rerun_failures else 0
-        for _ in range(reruns):
+        for number in range(1, reruns + 1):
             if not any(result.status == "failed" and not self._assess(result).lands for result in results):
                 break
+            log_heading(location.log(self.commits[repo]), f"Rerun {number}, in case the failure is flaky")
             earlier, results = [*earlier, *results], self._run_round(location, repo)
         return [self._with_base_status(location, _with_flaky(result, earlier)) for result in results]
 
@@ -108,6 +109,7 @@ class CheckJob:
 
 def _with_flaky(result: CheckResult, earlier: CheckResults) -> CheckResult:
     failures = [run for run in earlier if run.command == result.command and run.status == "failed"]
+    result = result.model_copy(update={"reruns": sum(run.command == result.command for run in earlier)})
     if result.status == "passed":
         flaky = {name for run in failures for name in run.failed_tests or [run.command]}
     elif result.failed_tests and not result.cut_short:

@@ -5,19 +5,21 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from taskplane.dashboard.overview import Row, batch_header, planning_needs, task_rows
 from taskplane.dashboard.timeline import Span, Timeline
 from taskplane.journal.store import Journal
+from taskplane.operations.engine_client import engine_pid
 from taskplane.operations.runs import Reach, RunIndex, RunReader
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
-from taskplane.views.crossrepo_status import check_worktree
+from taskplane.views.history import BatchRecord, batch_history
 from taskplane.views.status import BatchStatus
 
 _MAX_BATCHES = 4
-_TICK_SECONDS = 5  # The time left changes, and the branch can be deleted, without any event.
+_TICK_SECONDS = 2  # Times change, a command may start, and the branch can be deleted, without any event.
 
 
 class NotFound(UserError):
@@ -32,6 +34,10 @@ class Snapshot:
     spans: list[Span] = field(default_factory=list)
 
 
+def _tick() -> float:
+    return time.monotonic() // _TICK_SECONDS
+
+
 class CachedBatch:
     """One batch's replay, status and timeline, updated as events arrive."""
 
@@ -39,7 +45,7 @@ class CachedBatch:
         self.run, self._timeline = RunReader(workspace, batch_id), Timeline()
         for event in self.run.replay.events:
             self._timeline.apply(event)
-        self.status, self._runs = self.run.status(), runs
+        self.status, self._runs, self._tick = self.run.status(), runs, _tick()
         self._snapshot, self._version = Snapshot(), tuple[object, ...]()
 
     @property
@@ -50,18 +56,13 @@ class CachedBatch:
         self._runs = runs
         for event in (news := self.run.refresh()):
             self._timeline.apply(event)
-        if news or self.run.engine_pid != self.status.engine_pid or self._has_lost_a_worktree():
-            self.status = self.run.status()
-
-    def _has_lost_a_worktree(self) -> bool:
-        root, project = self.run.workspace.root, self.status.project
-        return bool(project and any(check_worktree(child, root) != child for child in project.children))
+        if news or self.run.engine_pid != self.status.engine_pid or self._tick != _tick():
+            self.status, self._tick = self.run.status(), _tick()
 
     def snapshot(self, planning: BatchStatus | None) -> Snapshot:
         """Return what the page shows. `planning` is the status of a concurrent planning run, if any."""
         run, batch, beside = self.run, self.run.batch, planning_needs(planning)
-        tick = None if batch.integration else time.monotonic() // _TICK_SECONDS
-        if (version := (run.replay.seq, run.engine_pid, self._runs, beside, tick)) != self._version:
+        if (version := (run.replay.seq, run.engine_pid, self._runs, beside, self._tick)) != self._version:
             self._version = version
             head = batch_header(run, self.status, self.reach, beside) | {"currentId": self._runs.current_id}
             rows = task_rows(batch, self.status)
@@ -74,6 +75,7 @@ class BatchCache:
         self._workspace, self._lock = workspace, threading.Lock()
         self._runs, self._seq = RunIndex([], [], None), 0
         self._batches: dict[str, CachedBatch] = {}  # The most recently used is last.
+        self._history: tuple[object, list[BatchRecord]] = (None, [])
 
     def runs(self) -> RunIndex:
         """Return the index of runs. It is cached, as finding the current run may need a replay."""
@@ -82,6 +84,14 @@ class BatchCache:
                 self._runs = RunIndex.read(journal)
                 self._seq = seq
             return self._runs
+
+    def history(self, limit: int) -> list[BatchRecord]:
+        """Return the latest runs. They are cached, as the page polls and each needs a replay."""
+        with Journal.open(self._workspace.journal) as journal:
+            is_engine_running = partial(engine_pid, self._workspace)
+            if (version := (journal.last_seq(), is_engine_running(), limit)) != self._history[0]:
+                self._history = version, batch_history(self._workspace, journal, is_engine_running, limit)
+        return self._history[1]
 
     @contextmanager
     def locked(self, batch_id: str) -> Iterator[CachedBatch]:

@@ -17,11 +17,25 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 from taskplane.util.roots import WorkspaceRoot
-from taskplane.util.text import printable
+from taskplane.util.text import counted, printable, shortened
 from taskplane.views.next_steps import engine_died
 from taskplane.views.status import BatchStatus
 
+_QUOTE_LENGTH = 200
+
 Button = Literal["pause", "resume", "retry", "skip", "revise", "reject", "steer", "answer"]
+
+
+class LineComment(Model):
+    file: str
+    line: int
+    is_removed: bool  # The line is one that the task removed, and its number is from the old file.
+    code: str
+    text: str
+
+    def __str__(self) -> str:
+        where = f"{self.file}, removed line {self.line}" if self.is_removed else f"{self.file}:{self.line}"
+        return f"{where}\n> {shortened(self.code.strip(), _QUOTE_LENGTH)}\n{self.text.strip()}"
 
 
 class ButtonPress(Model):
@@ -29,6 +43,7 @@ class ButtonPress(Model):
     target: str = ""  # A task, a question or `all`.
     choice: str = ""
     text: str = ""
+    comments: tuple[LineComment, ...] = ()
     fresh: bool = False
     force: bool = False
 
@@ -50,13 +65,19 @@ class ButtonPress(Model):
             case "skip":
                 return skip_task(workspace, caller, self.target)
             case "revise":
-                return revise_task(workspace, caller, self.target, self.text)
+                return revise_task(workspace, caller, self.target, self._revision_text())
             case "reject":
                 return reject_task(workspace, caller, self.target, self.text)
             case "steer":
                 return steer_workers(workspace, caller, self.target, self.text)
             case "answer":
                 return answer_question(workspace, caller, self.target, self.choice, self.text)
+
+    def _revision_text(self) -> str:
+        if not self.comments:
+            return self.text
+        heading = f"Deal with {counted(len(self.comments), 'review comment')} on the lines that are quoted."
+        return "\n\n".join(filter(None, [self.text.strip(), heading, *map(str, self.comments)]))
 
 
 def applies_to_run(batch: BatchState, reach: Reach, button: Button, target: str) -> bool:
@@ -71,10 +92,9 @@ def applies_to_run(batch: BatchState, reach: Reach, button: Button, target: str)
 def batch_buttons(batch: BatchState, status: BatchStatus, reach: Reach) -> list[Button]:
     if batch.integration or reach != "current":
         return []
-    awaits_answer = batch.project and batch.project.question and not (batch.paused or batch.abort)
-    is_stopped = engine_died(status) or (status.phase in ("paused", "stopped") and not awaits_answer)
+    is_stopped = engine_died(status) or (status.phase in ("paused", "stopped") and status.needs_resume)
     offered: dict[Button, bool] = {
-        "steer": status.succeeded_tasks + status.skipped_tasks < status.total_tasks,
+        "steer": any(task.status in ("pending", "running", "held", "stopped") for task in status.tasks),
         "pause": not is_stopped and not status.at_rest,
         "resume": is_stopped,
     }

@@ -13,7 +13,6 @@ from markdown_it.tree import SyntaxTreeNode
 from taskplane.core.crossrepo.spec import CONTRACTS
 from taskplane.core.projects.request import PROJECTS
 from taskplane.dashboard.previews import Preview, file_preview, preview
-from taskplane.journal.store import Journal
 from taskplane.projects.folder import PLAN, REVIEW, SPEC, SPEC_DRAFT, SUMMARY, VALIDATION
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.text import printable
@@ -34,16 +33,14 @@ def document_of(text: str) -> Json:
     return document(preview(text.encode(errors="replace")))
 
 
-def project_files(workspace: Workspace, slug: str, run_id: str) -> Json:
+def project_files(workspace: Workspace, slug: str) -> Json:
     """Return a project's files. Its runs share one folder, so a later run may have written them."""
-    with Journal.open(workspace.journal) as journal:
-        last = journal.project_ids(slug)[-1]
     found = {name: file_preview(workspace.root / PROJECTS, f"{slug}/{name}") for name in _FILES}
     files = {name: document(file) for name, file in found.items() if file}
     contracts = _contracts(workspace.root / PROJECTS, f"{slug}/{CONTRACTS}")
     if contracts["nodes"]:
         files = {CONTRACTS: contracts} | files
-    return {"files": files, "laterRunId": last if last != run_id else None}
+    return {"files": files}
 
 
 def _contracts(root: Path, folder: str) -> Json:
@@ -91,7 +88,21 @@ def _parse(text: str) -> list[Node]:
 
 
 def _children(parent: SyntaxTreeNode) -> list[Node]:
-    return [node for child in parent.children for node in _nodes(child)]
+    nodes: list[Node] = []
+    for child in parent.children:
+        if child.type in ("em", "strong") and not _is_emphasis(child):
+            nodes += [child.markup, *_children(child), child.markup]
+        else:
+            nodes += _nodes(child)
+    return nodes
+
+
+def _is_emphasis(node: SyntaxTreeNode) -> bool:
+    """Agents write `__init__.py` and `src/*.py` without backticks, and those characters must not vanish."""
+    previous, first = node.previous_sibling, next(iter(node.children), None)
+    before = previous.content[-1:] if previous and previous.type == "text" else ""
+    is_path = first is not None and first.type == "text" and first.content.startswith(("/", "."))
+    return node.markup.startswith("*") and not (is_path or before.isalnum() or before in ("/", "_", "."))
 
 
 def _nodes(node: SyntaxTreeNode) -> list[Node]:

@@ -8,14 +8,18 @@ from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import ConsultationState, OperatorMergeState, WorkItem
 from taskplane.dashboard.buttons import applies_to_run, batch_buttons, task_buttons
 from taskplane.dashboard.documents import Json, document_of
+from taskplane.journal.store import Journal
 from taskplane.operations.runs import Reach, RunReader
+from taskplane.util.clock import now
 from taskplane.util.model import Model
+from taskplane.views.activity import TaskCondition, attempt_text, check_text, condition, lane_activity
+from taskplane.views.health import concerns, health, shared_wait, wait_lines
 from taskplane.views.next_steps import NextStep, awaits_integration, engine_died, operator_needs, review_step
 from taskplane.views.project_status import project_result
 from taskplane.views.questions import QuestionStatus
-from taskplane.views.spending import CallStatus, Spending
+from taskplane.views.spending import Spending
 from taskplane.views.status import BatchStatus
-from taskplane.views.task_status import ShownStage, TaskStatus, Wait, repo_of
+from taskplane.views.task_status import TaskStatus, repo_of
 
 _MAX_NEEDS = 20
 _ITEM_LISTS = {"tasks", "consultations", "errands"}
@@ -25,19 +29,20 @@ _LONG_LISTS = _ITEM_LISTS | {"lanes", "segments", "wave_plan", "blocked_task_ids
 class Row(Model):
     task_id: str
     title: str
-    status: ShownStage
+    status: TaskCondition
     size: str
     dependencies: tuple[str, ...]
     lane_number: int | None
     node: str | None
-    awaits_node: str | None
     usage: Spending
-    waiting_for: Wait | None
+    pending_reason: str | None
     wave: int
     repos: list[str]
     step: str | None
     boxes: tuple[int, int] | None
-    call: CallStatus | None  # The running call.
+    context_percent: int | None
+    activity: str | None  # Set while it is in a lane.
+    attempt: str | None
     has_conflict: bool
     is_errand: bool
     role: str | None  # Only a consultation has this and the next two.
@@ -46,25 +51,28 @@ class Row(Model):
 
 
 def task_rows(batch: BatchState, status: BatchStatus) -> dict[str, Row]:
-    found: dict[str, Row] = {}
+    found, in_lanes, moment = dict[str, Row](), set(batch.lanes.values()), now()
     for task in status.all_items:
         item = batch.work_item(task.task_id)
         wave = item.wave if isinstance(item, TaskState) else len(batch.waves)
         # A follow-up shares the wave of the task before it, and is drawn after that.
         after = (found[id].wave + 1 for id in task.dependencies if id in found)
-        found[task.task_id] = _row(task, item, wave=max([wave, *after]))
+        activity = lane_activity(task, status, moment) if task.task_id in in_lanes else None
+        found[task.task_id] = _row(task, item, max([wave, *after]), condition(task, status), activity)
     return found
 
 
-def _row(task: TaskStatus, item: WorkItem, wave: int) -> Row:
+def _row(task: TaskStatus, item: WorkItem, wave: int, state: TaskCondition, activity: str | None) -> Row:
     answer = item.answer if isinstance(item, ConsultationState) else None
     return Row(
-        **dict(task),  # A row ignores the fields that it does not declare.
+        **dict(task, status=state),  # A row ignores the fields that it does not declare.
         wave=wave,
         repos=list(map(repo_of, task.segment_ids)),
         step=task.current_step_name,
         boxes=(task.boxes_ticked or 0, task.boxes_total) if task.boxes_total else None,
-        call=next((call for call in task.calls[-1:] if call.running), None),
+        context_percent=task.running_call and task.running_call.context_percent,
+        activity=activity,
+        attempt=attempt_text(task),
         has_conflict=bool(task.conflicts),
         is_errand=isinstance(item, OperatorMergeState),
         role=item.consultation.role if isinstance(item, ConsultationState) else None,
@@ -76,7 +84,7 @@ def _row(task: TaskStatus, item: WorkItem, wave: int) -> Row:
 def batch_header(run: RunReader, status: BatchStatus, reach: Reach, beside: list[Json]) -> Json:
     """Return the status without its long lists, plus the facts that the page derives from it."""
     batch, estimate = run.batch, run.outlook()
-    result, is_open = project_result(batch), reach != "past"
+    result, is_open, moment = project_result(batch), reach != "past", now()
     asked_ids = {asked.task_id for asked in status.questions} - {None}
     # Questions are left out of the needs, as the page shows them separately with their choices.
     unasked = operator_needs(status.model_copy(update={"questions": []})) if is_open else []
@@ -90,6 +98,13 @@ def batch_header(run: RunReader, status: BatchStatus, reach: Reach, beside: list
         "reach": reach,
         "result": result.model_dump() if result else None,
         "engineDied": engine_died(status),
+        "health": health(status, result, moment).model_dump(),
+        "concerns": concerns(status, moment),
+        "waits": [] if engine_died(status) else wait_lines(status),
+        "sharedWait": (wait := shared_wait(status)) and wait.model_dump(),
+        "runningCheck": status.running_check and check_text(status.running_check, moment),
+        "failures": [] if is_open and not batch.integration else _failures(status),
+        "laterRunId": _later_run_id(run),
         "busyLanes": {str(lane): id for lane, id in batch.lanes.items()},
         "questions": [_question(asked) for asked in answerable if not batch.integration],
         "needCount": len(beside) + len(wanted),
@@ -101,6 +116,23 @@ def batch_header(run: RunReader, status: BatchStatus, reach: Reach, beside: list
         "review": review_step(status),
         "buttons": batch_buttons(batch, status, reach),
     }
+
+
+def _failures(status: BatchStatus) -> list[Json]:
+    """Return why tasks did not land, for a batch that has no needs any more."""
+    failed = [task for task in status.tasks if task.status in ("failed", "held")]
+    return [
+        {"taskId": task.task_id, "what": f"{task.status}: {task.exit_reason}"} for task in failed[:_MAX_NEEDS]
+    ]
+
+
+def _later_run_id(run: RunReader) -> str | None:
+    """Return the latest run of the same project, if that is another one. They share their files."""
+    if not run.batch.project:
+        return None
+    with Journal.open(run.workspace.journal) as journal:
+        last = journal.project_ids(run.batch.project.request.slug)[-1]
+    return last if last != run.id else None
 
 
 def planning_needs(planning: BatchStatus | None) -> list[Json]:
@@ -119,7 +151,7 @@ def _question(question: QuestionStatus) -> Json:
     """Add the parsed plan. A project's evidence is a Markdown plan, except in an interview's rounds."""
     is_plan = question.evidence and not (question.symptom or question.has_default)
     plan = document_of(question.evidence) if is_plan else None
-    return question.model_dump() | {"plan": plan}
+    return question.model_dump() | {"plan": plan, "workerQuestion": question.worker_question}
 
 
 def _actual_critical_path(run: RunReader) -> list[str]:

@@ -5,13 +5,14 @@ import json
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from anyio import sleep, to_thread
 from pydantic import ValidationError
 from sse_starlette import EventSourceResponse
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
@@ -19,15 +20,14 @@ from taskplane.dashboard.batch_cache import BatchCache, NotFound, Snapshot
 from taskplane.dashboard.buttons import ButtonPress, applies_to_run
 from taskplane.dashboard.documents import Json, project_files
 from taskplane.dashboard.event_log import event_log
+from taskplane.dashboard.logs import log_part, open_log, whole_log
 from taskplane.dashboard.task_details import TaskDetails
-from taskplane.journal.store import Journal
-from taskplane.operations.engine_client import engine_pid
+from taskplane.dashboard.task_diff import FileId, list_diff, read_file_diff
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE
 from taskplane.util.clock import now
 from taskplane.util.errors import UserError, describe
 from taskplane.util.text import printable
-from taskplane.views.history import batch_history
 from taskplane.views.status import IDLE
 
 _STATIC = Path(__file__).with_name("static")
@@ -38,9 +38,8 @@ _PARTS: dict[str, Callable[[TaskDetails], Json]] = {
     "status": partial(TaskDetails.document, name=STATUS_FILE),
     "matter": TaskDetails.matter,
     "answer": TaskDetails.answer,
-    "transcript": TaskDetails.transcript,
     "reviews": TaskDetails.reviews,
-    "diff": TaskDetails.diff,
+    "diff": lambda details: list_diff(details.sources).model_dump(),
     "checks": TaskDetails.checks,
 }
 
@@ -59,6 +58,9 @@ class Routes:
             Route("/api/batches", self._history),
             Route("/api/batches/{batch}/trail", self._event_log),
             Route("/api/batches/{batch}/files", self._files),
+            Route("/api/batches/{batch}/logs/{name}", self._log),
+            Route("/api/batches/{batch}/logs/{name}/download", self._download),
+            Route("/api/batches/{batch}/tasks/{task}/diff/file", self._file_diff),
             Route("/api/batches/{batch}/tasks/{task}/{part}", self._task),
             Route("/api/batches/{batch}/press", self._press, methods=["POST"]),
         ]
@@ -75,11 +77,8 @@ class Routes:
         return EventSourceResponse(_updates(self._cache, request.query_params.get("batch"), project))
 
     def _history(self, request: Request) -> Response:
-        with Journal.open(self._workspace.journal) as journal:
-            records = batch_history(
-                self._workspace, journal, partial(engine_pid, self._workspace), _limit(request)
-            )
-            has_more = len(journal.run_ids()) > len(records)
+        records = self._cache.history(_number(request, "limit") or 20)
+        has_more = len(self._cache.runs().ids) > len(records)
         return _with_etag(
             request, {"batches": [batch.model_dump() for batch in records], "hasMore": has_more}
         )
@@ -88,21 +87,48 @@ class Routes:
         detail, task, search = (request.query_params.get(name, "") for name in ("detail", "task", "search"))
         with self._cache.locked(request.path_params["batch"]) as cached:
             events = list(cached.run.replay.events)
-        return _with_etag(request, event_log(events, detail, task, search, _limit(request)))
+        return _with_etag(request, event_log(events, detail, task, search, _number(request, "limit") or 20))
 
     def _files(self, request: Request) -> Response:
         with self._cache.locked(request.path_params["batch"]) as cached:
             status = cached.status
         if not status.project:
             raise NotFound("this batch is no project's, so it has no files")
-        return _with_etag(request, project_files(self._workspace, status.project.slug, status.batch_id))
+        return _with_etag(request, project_files(self._workspace, status.project.slug))
 
     def _task(self, request: Request) -> Response:
         if not (part := _PARTS.get(request.path_params["part"])):
             raise NotFound("a task has no such part")
+        return _with_etag(request, part(self._details(request)))
+
+    def _file_diff(self, request: Request) -> Response:
+        try:
+            id = FileId.model_validate(dict(request.query_params))
+        except ValidationError as error:
+            return error_response(400, error.errors()[0]["msg"])
+        context, limit = _number(request, "context") or 3, _number(request, "limit") or 5000
+        return _with_etag(
+            request, read_file_diff(self._details(request).sources, id, context, limit).model_dump()
+        )
+
+    def _details(self, request: Request) -> TaskDetails:
         with self._cache.locked(request.path_params["batch"]) as cached:
-            details = TaskDetails(cached, request.path_params["task"])
-        return _with_etag(request, part(details))
+            return TaskDetails(cached, request.path_params["task"])
+
+    def _log(self, request: Request) -> Response:
+        with self._open_log(request) as file:
+            part = log_part(file, _number(request, "failureFrom"), _number(request, "pages") or 1)
+        return _with_etag(request, part.model_dump())
+
+    def _download(self, request: Request) -> Response:
+        content = whole_log(self._open_log(request))
+        return StreamingResponse(
+            content, media_type="text/plain", headers={"Content-Disposition": "attachment"}
+        )
+
+    def _open_log(self, request: Request) -> BinaryIO:
+        with self._cache.locked(request.path_params["batch"]) as cached:
+            return open_log(cached.run.paths, request.path_params["name"])
 
     async def _press(self, request: Request) -> Response:
         try:
@@ -119,9 +145,9 @@ class Routes:
         return press.perform(self._workspace.root)
 
 
-def _limit(request: Request) -> int:
-    given = request.query_params.get("limit", "")
-    return int(given) if given.isdecimal() and len(given) < 7 else 20
+def _number(request: Request, name: str) -> int | None:
+    given = request.query_params.get(name, "")
+    return int(given) if given.isdecimal() and len(given) < 13 else None
 
 
 def _with_etag(request: Request, document: Json) -> Response:

@@ -39,11 +39,11 @@ class Timeline:
                 self._begin(event, "setup", event.lane)
             case e.CallStarted():
                 self._switch(event, event.role)
-            case e.AgentAwaited():
+            case e.AgentAwaited() | e.NodeAwaited():
                 self._switch(event, "wait")
             case e.TrialBegan():
                 self._switch(event, "trial")
-            case e.CallEnded() | e.ExtensionReported():
+            case e.CallEnded() | e.ExtensionReported() | e.LanePlaced():
                 self._switch(event, "setup")
             case e.AttemptEnded():
                 self._switch(event, None)

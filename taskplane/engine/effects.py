@@ -31,7 +31,7 @@ from taskplane.merge_queue.staging import add_folders
 from taskplane.util.errors import UserError
 from taskplane.util.files import try_lock
 from taskplane.util.roots import in_repo
-from taskplane.worktrees.run_paths import RunPaths
+from taskplane.worktrees.run_paths import QUEUE_ROOM, RunPaths
 
 _RETRY_SECONDS = (0.5, 2)
 # Takes the next step of a planning or autopilot run. It may use the merge queue's clean room.
@@ -45,7 +45,7 @@ class Effects:
         self._snapshot, self._paths, self._host = batch.snapshot, paths, host
         self._feed, self._workflow = feed, workflow
         self._branches = Branches(paths)
-        self._clean_room = CleanRoom(paths, "merge", from_thread.check_cancelled)
+        self._clean_room = CleanRoom(paths, QUEUE_ROOM, from_thread.check_cancelled)
         self._notify = partial(notify, batch, paths.workspace)
         self.monitor = HealthMonitor(batch, paths, feed)
         self.attempts = AttemptRunner(paths, batch, host, feed)

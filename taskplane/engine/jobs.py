@@ -96,6 +96,7 @@ class JobBuilder:
                     rejection=state.handoff.rejection,
                     reviews=reviews,
                     roster=self._roster(),
+                    messages=tuple(message.text for message in state.messages),
                 )
         revision = state.open_revision
         return jobs.WorkerJob(

@@ -1,16 +1,11 @@
-"""Files, patches and line counts for display. A worker may be busy, so nothing here locks a worktree."""
+"""Files and line counts of commits, for display."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from taskplane.git.command import NO_HOOKS, git, scratch_folder
+from taskplane.git.command import git
 from taskplane.git.repository import Repository, literal_pathspecs
-from taskplane.git.worktree import Worktree
 
-_PATCH = ("--patch", "--find-renames", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative")
-_PREFIXES = ("--src-prefix=a/", "--dst-prefix=b/")
-_CONFIG = {**NO_HOOKS, "core.quotePath": "false", "core.bigFileThreshold": "4m"}
 _MAX_BLOB_BYTES = 16 << 20
 
 
@@ -31,37 +26,6 @@ def file_at(repository: Repository, tree: str, path: str) -> bytes | None:
     if int(size) > _MAX_BLOB_BYTES:
         return None
     return git(repository.root, "cat-file", "blob", blob).stdout.encode(errors="surrogateescape")
-
-
-def patch_between(repository: Repository, old: str, new: str, without: str | None, max_bytes: int) -> bytes:
-    """Return the start of the patch of what `new` has changed since it diverged from `old`."""
-    return _patch(repository.root, f"{old}...{new}", without, max_bytes, {})
-
-
-def diff_text(repository: Repository, old: str, new: str, without: Sequence[str], *, stat: bool) -> str:
-    """Return what `git diff` shows of the changes in `new` since it diverged from `old`."""
-    form = ("--stat", "--find-renames", "--no-color", "--no-relative") if stat else (*_PATCH, *_PREFIXES)
-    paths = (".", *(f":(exclude,literal){path}" for path in without))
-    return git(repository.root, "diff", *form, f"{old}...{new}", "--", *paths, config=_CONFIG).stdout
-
-
-def patch_of_worktree(worktree: Worktree, old: str, without: str | None, max_bytes: int) -> bytes:
-    """Like `patch_between`, but for a worktree, including its uncommitted and untracked files."""
-    with scratch_folder(worktree.path) as scratch:
-        index = worktree.copy_index(scratch)
-        add = ("add", "--intent-to-add", "--ignore-errors", ".")
-        git(worktree.path, *add, env=index, config=_CONFIG, accept=(0, 1, 128))
-        base = git(worktree.path, "merge-base", "HEAD", old).line
-        return _patch(worktree.path, base, without, max_bytes, index)
-
-
-def _patch(folder: Path, commits: str, without: str | None, max_bytes: int, env: Mapping[str, str]) -> bytes:
-    excluded = [f":(exclude,literal){without}"] if without else []
-    with scratch_folder(folder) as scratch:
-        options = (*_PATCH, *_PREFIXES, f"--output={scratch}/patch")
-        git(folder, "diff", *options, commits, "--", ".", *excluded, env=env, config=_CONFIG)
-        with (scratch / "patch").open("rb") as file:
-            return file.read(max_bytes)
 
 
 def numstats(repository: Repository, commits: Sequence[str]) -> dict[str, list[FileStat]]:

@@ -11,6 +11,7 @@ from taskplane.base_branch.merged_detection import find_merged_batch
 from taskplane.core.events import Event
 from taskplane.core.scheduling.forecast import Sample
 from taskplane.core.state.batch import BatchState
+from taskplane.core.state.work_item import UNDER_WAY
 from taskplane.journal.store import Journal, Replay
 from taskplane.operations.engine_client import engine_pid
 from taskplane.settings.workspace.layout import Workspace
@@ -178,7 +179,7 @@ class RunReader:
     def _has_work_left(self, task_id: str) -> bool:
         batch = self.fresh_batch()
         stage = batch.statuses().get(task_id) or batch.work_item(task_id).stage
-        return stage in ("pending", "running", "merging")
+        return stage in UNDER_WAY
 
     @cached_property
     def _statuses(self) -> StatusCache:

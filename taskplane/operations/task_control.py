@@ -5,6 +5,7 @@ import time
 from taskplane.core.answer_parsing import AnswerEvent, find_question, parse_answer
 from taskplane.core.events import TakeOverRequested, TakeOverTool, TaskRetried, TaskSkipped, WorkersSteered
 from taskplane.core.request_validation import find_task
+from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import SETTLED, OperatorMergeState
 from taskplane.merge_queue.staging import find_folder_edits
@@ -15,6 +16,7 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 from taskplane.util.text import printable
+from taskplane.views.next_steps import delivery_outlook
 from taskplane.views.questions import question_status
 
 _DELIVERY_SECONDS = 5
@@ -59,7 +61,7 @@ def steer_workers(workspace: Workspace, caller: Caller, task: str, text: str) ->
     while True:
         states = [state for id, state in run.fresh_batch().tasks.items() if id in ids]
         if not any(map(_is_listening, states)) or time.monotonic() > deadline:
-            return Receipt(run, "\n".join(f"{state.id}: {_delivery(state)}" for state in states))
+            return Receipt(run, "\n".join(f"{state.id}: {_delivery(run.batch, state)}" for state in states))
         time.sleep(0.2)
 
 
@@ -99,17 +101,10 @@ def send_answer(run: RunReader, caller: Caller, name: str, choice: str, text: st
 
 
 def _is_listening(state: TaskState) -> bool:
-    calls = (call for call in state.calls[-1:] if call.running and call.start.role == "worker")
-    return not state.messages[-1].delivered_at and any(call.start.steerable for call in calls)
+    return not state.messages[-1].delivered_at and state.can_be_steered_now
 
 
-def _delivery(state: TaskState) -> str:
+def _delivery(batch: BatchState, state: TaskState) -> str:
     if state.messages[-1].delivered_at:
         return "delivered."
-    if _is_listening(state):
-        when = "when its present tool call ends"
-    elif state.stage == "merging":
-        when = "only if the merge queue sends the task back"
-    else:
-        when = "in its next call"
-    return f"not delivered yet; the worker gets it {when}. `taskplane orch-status` shows when it has."
+    return f"not delivered yet; {delivery_outlook(batch, state)}. `taskplane orch-status` shows when it has."

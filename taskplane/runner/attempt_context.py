@@ -45,7 +45,7 @@ class AttemptAborted(Exception):
 
     @classmethod
     def asking(cls, question: str) -> "AttemptAborted":
-        return cls("question", f"its worker asks: {question}", question=question)
+        return cls("question", e.WORKER_ASKS + question, question=question)
 
 
 class AttemptContext(Generic[JobType]):

@@ -19,6 +19,7 @@ from taskplane.core.models.reviews import Review
 from taskplane.core.projects.request import Consultation
 from taskplane.core.state.task import WorkerHandoff
 from taskplane.core.state.work_item import WorkSubject
+from taskplane.runner.report_file import attempt_key
 from taskplane.settings.models.agents import StandardsSettings
 from taskplane.settings.models.config import Config
 from taskplane.settings.models.task_runner import AreaSettings
@@ -27,10 +28,6 @@ from taskplane.util.model import Model
 from taskplane.util.roots import qualified
 
 _PROGRESS_REPORTS_PER_SECOND = 8  # All lanes together send at most this many.
-
-
-def attempt_key(task_id: str, attempt: int) -> str:
-    return f"{task_id}.{attempt}"
 
 
 class ProjectContext(Model):
@@ -174,6 +171,7 @@ class SupervisorJob(TaskJob):
     rejection: e.MergeRejected | None
     reviews: tuple[Review, ...]
     roster: str
+    messages: tuple[str, ...] = ()  # What the operator has told the task's worker.
 
 
 class MergerJob(TaskJob):

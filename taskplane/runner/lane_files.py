@@ -1,23 +1,21 @@
 """A lane on this machine, and the files through which its host and its runner talk."""
 
-import json
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from taskplane.core.events import MODELS_BY_TYPE, AttemptEnded, LaneReport, RunnerReport
+from taskplane.core.events import AttemptEnded, LaneReport, RunnerReport
 from taskplane.core.ref_names import RefNames
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import Repository
 from taskplane.runner.job import Job, TaskJob, parse_job
 from taskplane.runner.output.feed import FEED_FILE
+from taskplane.runner.report_file import ReportFile
 from taskplane.runner.wakeup_fifo import wake_listener
 from taskplane.sandbox.sandbox import Grants, Sandbox
 from taskplane.settings.workspace.layout import Workspace
-from taskplane.util.clock import now
 from taskplane.util.files import is_locked, replace_text
 from taskplane.util.model import Model
 from taskplane.util.processes import ProcessId
@@ -131,14 +129,11 @@ class Lane(Model):
         return read_job(self.folder)
 
     def report(self, job: Job, report: RunnerReport) -> None:
-        line = report.model_copy(update={"time": report.time or now()}).model_dump_json()
-        with self._reports_file(job).open("ab") as file:
-            # The first newline ends whatever part of a line a killed writer left.
-            file.write(f"\n{line}\n".encode())
+        self._reports_file(job).append(report)
         wake_listener(self.host_fifo)
 
     def reports(self, job: Job, offset: int = 0) -> list[LaneReport]:
-        return list(self._read_reports(job, offset))
+        return list(self._reports_file(job).read(offset))
 
     def new_reports(self, job: Job, offset: int) -> tuple[list[LaneReport], bool]:
         """Return the reports from `offset`, and whether no more will come."""
@@ -147,21 +142,10 @@ class Lane(Model):
         return reports, not is_alive or (bool(reports) and isinstance(reports[-1], AttemptEnded))
 
     def has_reports(self, job: Job) -> bool:
-        return any(self._read_reports(job, 0))
+        return any(self._reports_file(job).read())
 
     def has_ended(self, job: Job) -> bool:
-        return any(isinstance(report, AttemptEnded) for report in self._read_reports(job, 0))
-
-    def _read_reports(self, job: Job, offset: int) -> Iterator[LaneReport]:
-        with suppress(FileNotFoundError), self._reports_file(job).open("rb") as file:
-            file.seek(offset)
-            for line in file:
-                offset += len(line)
-                with suppress(ValueError, KeyError, TypeError):
-                    if line.endswith(b"}\n"):
-                        report = MODELS_BY_TYPE[json.loads(line)["type"]].model_validate_json(line)
-                        if isinstance(report, LaneReport):
-                            yield report.model_copy(update={"offset": offset})
+        return self._reports_file(job).has_ending()
 
     def record_process(self, name: str, pid: int) -> None:
         replace_text(self._pid_file(name), ProcessId.of(pid).model_dump_json())
@@ -184,8 +168,8 @@ class Lane(Model):
         """The name includes the folder's inode, so a copy of the project kills no process of the original."""
         return self.folder / f"{name}.{self.folder.stat().st_ino}.pid"
 
-    def _reports_file(self, job: Job) -> Path:
-        return self.folder / f"{job.key}.jsonl"
+    def _reports_file(self, job: Job) -> ReportFile:
+        return ReportFile(self.folder, job.key)
 
 
 def as_remark(text: str) -> str:

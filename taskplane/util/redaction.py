@@ -61,6 +61,13 @@ def redacted(text: str) -> str:
     return _secrets(frozenset(_env_file_secrets)).sub("[redacted]", printable(text))
 
 
+def redacted_lines(lines: list[str]) -> list[str]:
+    """Like `redacted`, for lines without control codes. A key of many lines leaves as many."""
+    pattern = _secrets(frozenset(_env_file_secrets))
+    text = pattern.sub(lambda found: "[redacted]" + "\n" * found[0].count("\n"), "\n".join(lines))
+    return text.split("\n") if lines else []
+
+
 def secrets_in(content: bytes) -> set[bytes]:
     """Return the secrets in `content`. A multi-line key gives only its last line, which grep can find."""
     return {found.splitlines()[-1] for found in _secrets_as_bytes().findall(content)}

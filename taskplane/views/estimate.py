@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from taskplane.core.scheduling.forecast import MIN_SAMPLES, Pace, Sample, forecast, samples_of
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import UNDER_WAY, WorkItem
 from taskplane.journal.store import Journal
 from taskplane.tasks.task import Task
 from taskplane.util.model import Model
@@ -40,14 +41,20 @@ def estimate_remaining(
     waves: dict[int, list[Task]] = {}
     begun = {}
     for id, state in batch.tasks.items():
-        if state.stage in ("pending", "running", "merging") and id not in stuck:
+        if state.stage in UNDER_WAY and id not in stuck:
             waves.setdefault(state.wave, []).append(state.task)
             if state.stage != "pending":
                 begun[id] = _share_left(state, pace, now)
     tasks, by_waves = list(waves.values()), batch.schedule == "waves"
-    found = forecast(tasks, batch.config, pace, batch.max_lanes, by_waves=by_waves, begun=begun)
+    waits = {id: _seconds_to_wait(batch.work_item(id), now) for id in batch.lanes.values()}
+    # While every lane waits, so do the pending tasks, which would meet the same limit.
+    common_wait = min(waits.values(), default=0)
+    delays = {id: seconds - common_wait for id, seconds in waits.items()}
+    found = forecast(
+        tasks, batch.config, pace, batch.max_lanes, by_waves=by_waves, begun=begun, delays=delays
+    )
     return RemainingEstimate(
-        seconds_left=found.seconds if is_running and batch.may_start_work and waves else None,
+        seconds_left=common_wait + found.seconds if is_running and batch.may_start_work and waves else None,
         cost_left_usd=found.cost_usd,
         learned_from=pace.learned_from,
         critical_path=found.critical_path,
@@ -71,4 +78,10 @@ def _share_left(state: TaskState, pace: Pace, now: int) -> float:
 
 
 def _seconds_spent(state: TaskState, now: int) -> float:
-    return (state.lane_ms + state.attempt_ms(now)) / 1000
+    waited_ms = state.waited_ms + state.wait_ms(now)
+    return max(0, state.lane_ms + state.attempt_ms(now) - waited_ms) / 1000
+
+
+def _seconds_to_wait(item: WorkItem, now: int) -> float:
+    waiting = item.last_attempt.waiting
+    return max(0, waiting.until - now) / 1000 if waiting else 0

@@ -9,9 +9,10 @@ from taskplane.journal.store import Journal
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.clock import now
 from taskplane.util.model import Model
+from taskplane.views.live_facts import ids_still_working
 from taskplane.views.project_status import ProjectResult, project_result
 from taskplane.views.spending import Spending, spending
-from taskplane.views.task_status import ShownStage, ids_with_runner
+from taskplane.views.task_status import ShownStage
 from taskplane.worktrees.run_paths import RunPaths
 
 # Failures come early, so that a truncated line still shows them.
@@ -64,7 +65,7 @@ def batch_record(workspace: Workspace, batch: BatchState, *, has_engine: bool) -
     if is_open and not has_engine:
         under_way = {id for id, status in statuses.items() if status in ("running", "merging")}
         statuses |= dict.fromkeys(
-            under_way - ids_with_runner(batch, RunPaths.of(workspace, batch)), "stopped"
+            under_way - ids_still_working(batch, RunPaths.of(workspace, batch)), "stopped"
         )
     counts = Counter(statuses.values())
     usage = spending(batch.calls)

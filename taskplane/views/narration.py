@@ -44,10 +44,6 @@ def describe_event(event: e.Event, *, minor: bool = False) -> str | None:
     return f"{subject}{text.splitlines()[0]}{_attribution(event)}"
 
 
-def describe_wait(agent: str, cause: e.WaitCause, until: int) -> str:
-    return f"waits, as {agent} {e.WAIT_PHRASES[cause]} {format_timestamp(until)}"
-
-
 def _deadline_note(time: int | None) -> str:
     return f"; nothing new starts after {format_timestamp(time)}" if time else ""
 
@@ -149,7 +145,7 @@ def _describe(event: e.Event) -> str | _Minor:
 
         # Reports from lanes and hosts.
         case e.AgentAwaited():
-            return describe_wait(event.agent, event.cause, event.until)
+            return f"waits, as {event.agent} {e.WAIT_PHRASES[event.cause]} {format_timestamp(event.until)}"
         case e.NodeAwaited():
             return f"waits for {event.why}"
         case e.LanePlaced():

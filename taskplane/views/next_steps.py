@@ -7,10 +7,12 @@ from pydantic import Field
 from taskplane.base_branch.merged_detection import MergedInto
 from taskplane.core.events import ENDED_BY_RESUMING
 from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import SETTLED
 from taskplane.util.model import Model
 from taskplane.util.text import listed, merge_by_hand
 from taskplane.views.project_status import ProjectStatus
+from taskplane.views.questions import open_questions
 from taskplane.views.status import BatchStatus, awaits_head
 from taskplane.views.task_status import TaskStatus
 
@@ -158,7 +160,7 @@ def pull_hint(merged: MergedInto) -> str:
 def why_no_work_starts(batch: BatchState) -> str | None:
     """Return why no work can start, or None if it can."""
     if batch.may_start_work:
-        return f"{_AWAITS_HEAD}." if awaits_head(batch) else None
+        return f"{_AWAITS_HEAD}." if awaits_head(batch) else _awaited_answer(batch)
     if batch.is_disk_full:
         return "The batch waits until the disk has room."
     if batch.over_budget:
@@ -169,6 +171,30 @@ def why_no_work_starts(batch: BatchState) -> str | None:
         return "It is past the time of --until, so the batch waits for `taskplane orch-resume`."
     force = " --force" if batch.abort or batch.last_wave < 0 else ""
     return f"The batch waits for `taskplane orch-resume{force}`."
+
+
+def delivery_outlook(batch: BatchState, state: TaskState) -> str:
+    """Say when the task's worker would get a message that is sent now."""
+    if state.can_be_steered_now:
+        return "the worker gets it when its present tool call ends"
+    if state.stage == "merging" or state.merge.was_held:
+        return "its worker has finished, and gets it only if the task is sent back"
+    if state.stage in ("failed", "skipped"):
+        return "the worker gets it only if you retry the task"
+    if state.stage == "held":
+        return "the worker gets it only if the task continues"
+    if cause := batch.waiting_behind("failed").get(state.id):
+        return f"the worker gets it only if you retry or skip {cause}"
+    return "the worker gets it in its next call"
+
+
+def _awaited_answer(batch: BatchState) -> str | None:
+    """Name the question that all the remaining work waits for, if there is one."""
+    if batch.lanes or batch.queue.waiting or batch.task_index.unblocked or batch.needs_workflow_step:
+        return None
+    for asked in open_questions(batch):
+        return f"The batch waits for your answer: `taskplane orch-answer {asked.id} {asked.usage}`."
+    return None
 
 
 def _idle_needs(status: BatchStatus) -> list[NextStep]:

@@ -1,6 +1,6 @@
 """The questions that wait for the operator, as JSON and as text."""
 
-from taskplane.core.events import OperatorAsked, QuestionAsked
+from taskplane.core.events import WORKER_ASKS, OperatorAsked, QuestionAsked
 from taskplane.core.state.batch import BatchState
 from taskplane.util.model import Model
 from taskplane.util.text import wrapped
@@ -33,6 +33,12 @@ class QuestionStatus(Model):
         """Whether the answer is free text. The choices then have no numbers, only names."""
         can_restart = any(option.choice == "restart" for option in self.options)
         return (self.symptom == "question" and can_restart) or self.wordy == "answer"
+
+    @property
+    def worker_question(self) -> str | None:
+        """The worker's own words, if that is what the question is about."""
+        is_asked = self.wants_free_text and self.evidence.startswith(WORKER_ASKS)
+        return self.evidence.removeprefix(WORKER_ASKS) if is_asked else None
 
     @property
     def usage(self) -> str:
@@ -72,10 +78,13 @@ def open_questions(batch: BatchState) -> list[QuestionStatus]:
 
 def question_lines(question: QuestionStatus, *, evidence: bool = True) -> list[str]:
     about = f" about {question.task_id}" if question.task_id else ""
-    lines = wrapped(f"Question {question.id}{about}: {question.why}")
-    lines += [
-        f"      {line}" for line in question.evidence.splitlines() if evidence or question.wants_free_text
-    ]
+    if asked := question.worker_question:
+        first, *details = asked.splitlines() or [""]
+        lines = wrapped(f"Question {question.id}: {question.task_id} asks: {first}")
+    else:
+        lines = wrapped(f"Question {question.id}{about}: {question.why}")
+        details = question.evidence.splitlines() if evidence or question.wants_free_text else []
+    lines += [f"      {line}" for line in details]
     if question.wants_free_text:
         for option in question.options:
             if option.choice not in (question.wordy, "restart"):

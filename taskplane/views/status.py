@@ -10,6 +10,7 @@ from taskplane.core import events as e
 from taskplane.core.check_selection import unchecked_repos
 from taskplane.core.events import Phase
 from taskplane.core.models.check_results import CheckResult, failures
+from taskplane.core.scheduling.start_rules import StartRules
 from taskplane.core.state.batch import BatchState
 from taskplane.sandbox.names import BackendName
 from taskplane.settings.files.names import shown_path
@@ -19,6 +20,7 @@ from taskplane.tasks.backlog.discovery import pending_folders
 from taskplane.util.model import Model
 from taskplane.util.roots import shown_id
 from taskplane.views.crossrepo_status import failed_extensions
+from taskplane.views.live_facts import RunningCheck, ids_still_working, running_check
 from taskplane.views.project_status import ProjectStatus, project_status
 from taskplane.views.questions import QuestionStatus, open_questions
 from taskplane.views.spending import Spending, spending, spending_by_role
@@ -27,10 +29,10 @@ from taskplane.views.task_status import (
     SegmentStatus,
     TaskStatus,
     as_stopped,
-    ids_with_runner,
     repo_status,
     segment_statuses,
     task_status,
+    with_live_facts,
 )
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.autonomy import Autonomy
@@ -76,6 +78,7 @@ class BatchStatus(Model):
     engine_pid: int | None
     at_rest: bool
     pause_requested: bool
+    needs_resume: bool  # False if it only waits for answers, or for nothing.
     until: int | None  # Nothing new starts after this time.
     is_past_until: bool
     slept_ms: int
@@ -94,6 +97,7 @@ class BatchStatus(Model):
     branch_failures: list[str]  # The checks that fail on the orch branch, but did not on the base.
     stopped_by: list[FailingCheck]
     checking_base: bool  # No agent starts until the base has been checked.
+    running_check: RunningCheck | None
     flaky_tests: list[str]
     merge_queue: list[str]
     checking: list[str]  # The queued tasks whose merges are being verified.
@@ -132,6 +136,11 @@ class BatchStatus(Model):
     def all_items(self) -> list[TaskStatus]:
         return [*self.tasks, *self.errands, *self.consultations]
 
+    @property
+    def items_in_lanes(self) -> list[TaskStatus]:
+        ids = {lane.current_task_id for lane in self.lanes}
+        return [item for item in self.all_items if item.task_id in ids]
+
 
 def batch_status(
     batch: BatchState, paths: RunPaths, engine_pid: int | None, tasks: list[TaskStatus] | None = None
@@ -142,10 +151,10 @@ def batch_status(
         tasks = [task_status(batch, state, paths, blocked.get(id)) for id, state in batch.tasks.items()]
     consultations = [task_status(batch, state, paths, None) for state in batch.consultations.values()]
     errands = [task_status(batch, state, paths, None) for state in batch.operator_merges.values()]
-    if not engine_pid and not batch.idle:
-        tasks, consultations, errands = (
-            _without_engine(batch, paths, items) for items in (tasks, consultations, errands)
-        )
+    tasks, consultations, errands = (
+        _with_lane_facts(batch, paths, items, has_engine=bool(engine_pid))
+        for items in (_with_pending_reasons(batch, tasks), consultations, errands)
+    )
     counts = Counter(state.stage for state in batch.tasks.values())
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
     usage = spending(calls := batch.calls)
@@ -166,6 +175,7 @@ def batch_status(
         engine_pid=engine_pid,
         at_rest=batch.idle is not None,
         pause_requested=batch.paused and not batch.abort,
+        needs_resume=batch.needs_resume,
         until=None if batch.has_ended else batch.deadline.time,
         is_past_until=batch.deadline.is_reached and not batch.has_ended,
         slept_ms=sum(sleep.end - sleep.start for sleep in batch.sleeps),
@@ -183,6 +193,7 @@ def batch_status(
         branch_failures=_branch_failures(batch),
         stopped_by=[_red_check(check, paths) for check in batch.stopping_failures if batch.is_unfinished],
         checking_base=batch.awaits_baseline and batch.may_start_work and not batch.idle,
+        running_check=running_check(batch, paths) if engine_pid and not batch.idle else None,
         flaky_tests=sorted(batch.flaky),
         merge_queue=batch.queue.waiting,
         checking=[entry.task_id for entry in batch.queue.stack] if engine_pid and batch.may_merge else [],
@@ -218,13 +229,31 @@ def batch_status(
     )
 
 
-def _without_engine(batch: BatchState, paths: RunPaths, items: list[TaskStatus]) -> list[TaskStatus]:
-    """Mark what nothing works on any more, as after a reboot."""
-    alive = ids_with_runner(batch, paths)
+def _with_pending_reasons(batch: BatchState, tasks: list[TaskStatus]) -> list[TaskStatus]:
+    if batch.integration or not any(task.status == "pending" for task in tasks):
+        return tasks
+    rules = StartRules(batch)
     return [
-        as_stopped(item) if item.status in ("running", "merging") and item.task_id not in alive else item
-        for item in items
+        task.model_copy(update={"pending_reason": rules.reason(batch.tasks[task.task_id])})
+        if task.status == "pending"
+        else task
+        for task in tasks
     ]
+
+
+def _with_lane_facts(
+    batch: BatchState, paths: RunPaths, items: list[TaskStatus], *, has_engine: bool
+) -> list[TaskStatus]:
+    """Add what the lanes are doing, and mark what nothing works on any more, as after a reboot."""
+    is_abandoned = not (has_engine or batch.idle)
+    working = ids_still_working(batch, paths) if is_abandoned else set(batch.lanes.values())
+    found = []
+    for item in items:
+        if item.task_id in working:
+            found.append(with_live_facts(item, batch, paths))
+        else:
+            found.append(as_stopped(item) if is_abandoned and item.status in ("running", "merging") else item)
+    return found
 
 
 def _is_verified(batch: BatchState) -> bool:

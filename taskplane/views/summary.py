@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from taskplane.core.events import WAIT_PHRASES
 from taskplane.sandbox.names import BACKEND_DESCRIPTIONS
 from taskplane.tasks.parse.markdown import one_line
-from taskplane.util.clock import format_timestamp
+from taskplane.util.clock import format_timestamp, now
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, dollars, duration, listed, shortened, wrapped
+from taskplane.views.activity import attempt_text, check_text, condition, lane_activity
 from taskplane.views.caveats import caveats
 from taskplane.views.crossrepo_status import ChildStatus
 from taskplane.views.estimate import RemainingEstimate
+from taskplane.views.health import awaits_only_answers, concerns, shared_wait
 from taskplane.views.history import STATUS_ORDER
 from taskplane.views.next_steps import engine_died, failing_branch_name, next_steps, operator_needs
 from taskplane.views.project_status import ProjectStatus, phase_name
@@ -22,6 +23,8 @@ from taskplane.views.task_status import RepoStatus, RevisionStatus, TaskStatus, 
 
 _IDEA_LENGTH, _DECISION_LENGTH, _SUMMARY_LENGTH = 200, 400, 73
 _MAX_DECISIONS, _OUTPUT_LINES = 20, 25
+_COUNT_ORDER = (*STATUS_ORDER[:-1], "orphaned", "waiting", "pending")
+_WAIT_SUBJECTS = {"rate_limit": "a rate limit to end", "network": "the network", "outage": "the provider"}
 
 
 def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -> str:
@@ -35,6 +38,7 @@ def summary(status: BatchStatus, *, every_task: bool, has_branch: bool = True) -
         can_add = has_branch and not status.merged
         how = "`taskplane orch-add TASK` adds one" if can_add else "`taskplane orch all` starts a new batch"
         lines += wrapped(f"New since the start: {listed(new)}. {how}.")
+    lines += [line for concern in concerns(status, now()) for line in wrapped(f"May be stuck: {concern}")]
     lines += [f"Problem: {error}" for error in status.errors]
     lines += [f"Warning: {warning}" for warning in status.warnings]
     for question in status.questions:
@@ -110,14 +114,16 @@ def _task_lines(status: BatchStatus, every_task: bool) -> Iterator[str]:
     shown += [call for call in status.consultations if call.status != "succeeded"]
     shown += [merge for merge in status.errands if every_task or merge.status != "succeeded" or _notes(merge)]
     width = max((len(task.task_id) for task in shown), default=0)
+    in_lanes = {item.task_id for item in status.items_in_lanes if item.status != "stopped"}
     for task in shown:
         cost = f"  ({format_cost(task.usage)})" if task.cost_usd else ""
         repos = f"  [{' → '.join(map(repo_of, task.segment_ids))}]" if task.segment_ids else ""
-        yield f"  {task.task_id:{width}}  {task.status:9}  {task.title}{repos}{cost}"
+        yield f"  {task.task_id:{width}}  {condition(task, status):9}  {task.title}{repos}{cost}"
         if every_task and task.status == "succeeded" and task.summary:
             first_paragraph = task.summary.partition("\n\n")[0]
             yield f"      {shortened(one_line(first_paragraph), _SUMMARY_LENGTH)}"
-        yield from (f"      {note}" for note in _notes(task))
+        notes = _lane_notes(task, status) if task.task_id in in_lanes else []
+        yield from (f"      {note}" for note in [*notes, *_notes(task)])
 
 
 def _repo_lines(repos: list[RepoStatus]) -> Iterator[str]:
@@ -135,6 +141,8 @@ def _repo_lines(repos: list[RepoStatus]) -> Iterator[str]:
 def _check_lines(status: BatchStatus) -> Iterator[str]:
     if status.checking_base:
         yield "The checks are running on the base. Agents start after that."
+    if status.running_check:
+        yield from wrapped(f"The merge queue is {check_text(status.running_check, now())}.")
     stopping = {check.summary for check in status.stopped_by}
     if not status.verified:  # In a verified batch, the base's failures have been fixed.
         yield from (f"Red on the base: {check}" for check in status.base_failures if check not in stopping)
@@ -167,16 +175,16 @@ def _notes(task: TaskStatus) -> list[str]:
     if task.revisions:
         notes += _revision_notes(task.revisions[-1])
     if task.status == "running":
-        notes = [_activity(task)]
+        notes = []
     elif task.conflicts:
         notes = [f"the merger has its conflict in {listed(task.conflicts)}"]
     elif task.partial_progress_branch:
         where = in_repo(listed(task.partial_progress_repo_ids)) if task.partial_progress_repo_ids else ""
         notes.append(f"its work is on {task.partial_progress_branch}{where}")
-    if wait := task.waiting_for:
-        notes.append(f"{wait.agent} {WAIT_PHRASES[wait.cause]} {format_timestamp(wait.until)}")
-    if wait and wait.cause != "rate_limit":
-        notes += [call.error.splitlines()[0] for call in task.calls[-1:] if call.error]
+    if task.pending_reason:
+        notes.append(f"waits for {task.pending_reason}")
+    if attempt := attempt_text(task):
+        notes.append(attempt)
     waiting = "kept for a retry" if task.status in ("failed", "skipped") else "not delivered yet"
     for message in task.messages:
         state = f"delivered at {format_timestamp(message.delivered_at)}" if message.delivered_at else waiting
@@ -199,24 +207,20 @@ def _revision_notes(revision: RevisionStatus) -> list[str]:
     return []
 
 
-def _activity(task: TaskStatus) -> str:
+def _lane_notes(task: TaskStatus, status: BatchStatus) -> list[str]:
     parts = [f"lane {task.lane_number}" + (f" on {task.node}" if task.node else "")]
     if task.revisions and task.revisions[-1].outcome == "open":
         parts.append(f"revision {len(task.revisions)}")
-    if task.taken_over:
-        parts.append("taken over by you")
-    if task.awaits_node:
-        parts.append(f"waits for {task.awaits_node}")
     if task.active_segment_id:
         parts.append(f"in {repo_of(task.active_segment_id)}")
     if task.boxes_total:
-        parts.append(f"{task.boxes_ticked} of {task.boxes_total} boxes")
-    for call in task.calls[-1:]:
-        if call.running and call.role != "worker":
-            parts.append(f"with the {call.role}")
-        elif call.running and call.context_percent is not None:
-            parts.append(f"context {call.context_percent}% full")
-    return ", ".join(parts)
+        parts.append(f"{task.boxes_ticked} of {task.boxes_total} items")
+    if (call := task.running_call) and call.context_percent is not None:
+        parts.append(f"context {call.context_percent}% full")
+    notes = [", ".join(parts), lane_activity(task, status, now())]
+    if task.waiting_for and task.waiting_for.cause != "rate_limit":
+        notes += [call.error.splitlines()[0] for call in task.calls[-1:] if call.error]
+    return notes
 
 
 def run_name(status: BatchStatus) -> str:
@@ -227,14 +231,18 @@ def run_name(status: BatchStatus) -> str:
 def phase_text(status: BatchStatus) -> str:
     if engine_died(status):
         return "its engine died"
+    if awaits_only_answers(status):
+        return "waiting for an answer"
+    if _is_working(status) and (wait := shared_wait(status)):
+        return f"waiting for {_WAIT_SUBJECTS[wait.cause]}"
     if status.project and _is_working(status):
         return phase_name(status.project.stage).replace("Phase", "phase")
     return "pausing" if status.phase == "paused" and not status.at_rest else status.phase
 
 
 def task_counts_text(status: BatchStatus) -> str:
-    counts = Counter[str](task.status for task in status.tasks if task.status != "succeeded")
-    others = (f"{counts[name]} {name}" for name in STATUS_ORDER if counts[name])
+    counts = Counter[str](condition(task, status) for task in status.tasks if task.status != "succeeded")
+    others = (f"{counts[name]} {name}" for name in _COUNT_ORDER if counts[name])
     return ", ".join([f"{status.succeeded_tasks} of {status.total_tasks} landed", *others])
 
 
@@ -253,16 +261,21 @@ def cost_so_far(status: BatchStatus) -> str:
 
 def status_line(status: BatchStatus, estimate: RemainingEstimate) -> str:
     """Return the one-line status. Like the phrases above, it contains no text from a task or an agent."""
-    counts = Counter(task.status for task in status.tasks)
+    counts = Counter(condition(task, status) for task in status.tasks)
     parts = [f"{status.succeeded_tasks}/{status.total_tasks} landed"] if status.tasks else []
     if _is_working(status) and not (engine_died(status) or status.project):
-        parts += [f"{counts['running']} running", time_left(estimate).replace("about ", "~")]
+        parts.append(phase_text(status) if shared_wait(status) else f"{counts['running']} running")
+        if counts["waiting"] and not shared_wait(status):
+            parts.append(f"{counts['waiting']} waiting")
+        parts.append(time_left(estimate).replace("about ", "~"))
     else:
         parts.append("integrated" if status.integrated_at else phase_text(status))
     if counts["failed"]:
         parts.append(f"{counts['failed']} failed")
     if status.cost_usd:
         parts.append(cost_so_far(status))
+    if concerns(status, now()):
+        parts.append("MAY BE STUCK")
     if operator_needs(status):
         parts.append("NEEDS YOU")
     return " | ".join(filter(None, parts))

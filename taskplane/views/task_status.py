@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from taskplane.core.events import HoldCause, RemarkKind, WaitCause
+from taskplane.core.events import SUPERVISOR, HoldCause, RemarkKind, RemedyChosen, WaitCause
 from taskplane.core.models.check_results import failures
 from taskplane.core.models.reviews import Review, SuiteChange
 from taskplane.core.state.batch import BatchState
@@ -14,6 +14,7 @@ from taskplane.core.state.task import OperatorMessage, Revision, RevisionOutcome
 from taskplane.core.state.work_item import MergeItem, TaskStage, WorkItem
 from taskplane.util.model import Model
 from taskplane.util.roots import shown_id
+from taskplane.views.live_facts import CommandStatus, command_in_lane, last_output
 from taskplane.views.spending import CallStatus, Spending, call_status, spending
 from taskplane.worktrees.run_paths import RunPaths
 
@@ -91,6 +92,19 @@ class TaskStatus(Model):
     summary: str = ""  # The worker's account of the task, with the revisions that have landed.
     revisions: list[RevisionStatus] = Field(default_factory=list)
     taken_over: bool = False
+    failures: list[str] = Field(default_factory=list)  # Why its attempts failed, since the last `orch-retry`.
+    pending_reason: str | None = None  # The text that completes "waits for".
+    last_output_at: int | None = None  # Of its running call.
+    running_command: CommandStatus | None = None
+
+    @property
+    def running_call(self) -> CallStatus | None:
+        return next((call for call in self.calls[-1:] if call.running), None)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it has a lane, but waits there for its agent or for a node."""
+        return bool(self.waiting_for or self.awaits_node)
 
 
 def task_status(batch: BatchState, item: WorkItem, paths: RunPaths, blocker: str | None) -> TaskStatus:
@@ -127,6 +141,7 @@ def task_status(batch: BatchState, item: WorkItem, paths: RunPaths, blocker: str
         usage=usage,
         calls=list(map(call_status, item.calls)),
         waiting_for=Wait(**dict(waiting)) if waiting else None,
+        failures=[each.evidence.partition("\n")[0] for each in work.remedies if _is_failure(each)],
         remarks=[Remark(kind=kind, text=text) for text, kind in item.remarks.items()],
     )
     if isinstance(item, TaskState):
@@ -134,14 +149,22 @@ def task_status(batch: BatchState, item: WorkItem, paths: RunPaths, blocker: str
     return status
 
 
-def ids_with_runner(batch: BatchState, paths: RunPaths) -> set[str]:
-    """Return the work that can continue without an engine. A lane on a node may still be running."""
-    return {id for lane, id in batch.lanes.items() if lane in batch.lane_placements or paths.has_runner(lane)}
+def with_live_facts(status: TaskStatus, batch: BatchState, paths: RunPaths) -> TaskStatus:
+    """Add what changes with no event. The item must be in a lane."""
+    call = status.running_call
+    last_output_at = call and last_output(batch, paths.transcript(status.task_id), call.started_at)
+    command = command_in_lane(batch, paths, status.lane_number) if status.lane_number else None
+    return status.model_copy(update={"last_output_at": last_output_at, "running_command": command})
 
 
 def as_stopped(status: TaskStatus) -> TaskStatus:
     calls = [call.model_copy(update={"running": False}) for call in status.calls]
     return status.model_copy(update={"status": "stopped", "calls": calls, "waiting_for": None})
+
+
+def _is_failure(recovery: RemedyChosen) -> bool:
+    is_ordinary = recovery.symptom in ("conflict", "question", "segment_wanted")
+    return not is_ordinary and recovery.by != SUPERVISOR  # The supervisor's choice repeats a known failure.
 
 
 def _task_fields(state: TaskState, *, is_workspace: bool) -> dict[str, object]:

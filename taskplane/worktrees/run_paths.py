@@ -20,6 +20,7 @@ from taskplane.util.roots import RepoRoot, shown_id
 from taskplane.worktrees.outside_folder import choose_outside_folder
 
 RUNNER_LOCK = "lock"  # A runner keeps this file of its lane locked for as long as it lives.
+QUEUE_ROOM = "merge"  # The name of the merge queue's clean room.
 PLACEMENTS_FOLDER = "stays"  # This folder of a batch's run files records which lanes are on nodes.
 
 
@@ -101,7 +102,7 @@ class RunPaths:
             remove_if_empty(self._clean_rooms_of(repo))
 
     def lane_worktrees(self, lane: int) -> dict[str, PrivateWorktree]:
-        return self._worktrees(self.worktree_folder, f"lane-{lane}")
+        return self._worktrees(self.worktree_folder, self.lane_folder(lane).name)
 
     def clean_room_worktrees(self, name: str) -> dict[str, PrivateWorktree]:
         return self._worktrees(self._clean_rooms_of, name)

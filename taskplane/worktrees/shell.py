@@ -16,13 +16,14 @@ from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.sandbox.refusals import explain_failure
 from taskplane.settings.detection.dependencies import install_commands
 from taskplane.settings.models.config import Config
-from taskplane.util.clock import awake
+from taskplane.util.clock import awake, now
 from taskplane.util.errors import UserError
 from taskplane.util.files import write_anew
 from taskplane.util.processes import OWNER_VARIABLE, ProcessId, end_processes
 from taskplane.util.redaction import mask_file, redacted
 from taskplane.util.roots import WorkspaceRoot, in_repo, shown_id
 from taskplane.worktrees.python.environments import PythonEnvironments
+from taskplane.worktrees.running_command import RunningCommand, recorded
 from taskplane.worktrees.untracked_files import UntrackedFiles, link_and_copy, restore_missing_files
 
 LINKS_FOLDER = "repos"  # This is `$TASKPLANE_REPOS`, among a lane's or a clean room's run files.
@@ -54,7 +55,9 @@ class CommandRun:
 
     def result(self, repo: str) -> CheckResult:
         seconds, log = round(self.seconds, 2), self.log.name
-        result = CheckResult(repo=repo, command=self.command, status="passed", seconds=seconds, log=log)
+        result = CheckResult(
+            repo=repo, command=self.command, status="passed", seconds=seconds, log=log, log_start=self.offset
+        )
         if self.exit_code == 0:
             return result
         status = "broken" if self.is_inconclusive else "failed"
@@ -223,8 +226,17 @@ class WorktreeShell:
                 start_new_session=True,
             )
         started = awake()
+        running = RunningCommand(
+            command=redacted(command),
+            purpose=purpose,
+            repo=self.repo,
+            started_at=now(),
+            log=log.name,
+            process=ProcessId.of(process.pid),
+        )
         try:
-            code = self._wait(process, purpose, started + minutes * 60)
+            with recorded(log.parent, self.worktree.path.name, running):
+                code = self._wait(process, purpose, started + minutes * 60)
         finally:
             mask_file(log, header)
         with log.open("rb") as output:

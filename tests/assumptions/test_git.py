@@ -13,8 +13,9 @@ from taskplane.git.changes import changes_since, differs_from, is_clean_at
 from taskplane.git.checkout import Checkout, LocalFiles
 from taskplane.git.command import GitError, git
 from taskplane.git.commits import CommitPolicy, commit_all, commit_before_rescue, make_rescue_commit
+from taskplane.git.comparison import Comparison
 from taskplane.git.conflicts import merge_heads, open_conflicts
-from taskplane.git.diffs import FileStat, file_at, numstat, patch_between
+from taskplane.git.diffs import FileStat, file_at, numstat
 from taskplane.git.edits import edits_in
 from taskplane.git.merge import merge_trees
 from taskplane.git.new_commits import NewCommits
@@ -93,7 +94,8 @@ def test_history_reads_the_same(repository, lane):
     assert numstat(repository, start, tip) == [FileStat(NAME, None, (1, 0))]
     (edit,) = edits_in(repository, f"{start}..{tip}", "-E", "--grep=^W.rk$")[NAME]
     assert edit.after.object_id == repository.blobs(tip)[NAME]
-    patch = patch_between(repository, start, tip, None, 1000).decode()
+    patch = Comparison.between(repository, start, tip).patch([NAME], 3, 1000).decode()
+    assert [file.lines for file in Comparison.between(repository, start, tip).files([])] == [(1, 0)]
     assert patch.startswith('diff --git "a/größe') and patch.endswith("\n top\n+more\n")
     assert repository.may_have_branch("task/lane-1")
     assert repository.checkout_of("main") == repository.root

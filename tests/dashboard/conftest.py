@@ -1,9 +1,6 @@
 import pytest
-from playwright.sync_api import expect
-from support.browser import Dashboard, chromium
+from support.browser import Dashboard, chromium, open_page
 from support.project import Project
-
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -29,15 +26,5 @@ def browser():
 
 @pytest.fixture
 def page(browser, dashboard):
-    """No test may end with a script's error, a breach of the page's policy or a request to elsewhere."""
-    faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 900}, locale="en-GB") as context:
-        context.set_default_timeout(60_000)
-        context.on("weberror", lambda error: faults.append(error.error.stack))
-        context.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        own = f"http://{dashboard.address.netloc}/"
-        context.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-        page = context.new_page()
-        page.goto(dashboard.url)
+    with open_page(browser, dashboard) as page:
         yield page
-    assert not faults

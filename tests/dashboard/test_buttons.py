@@ -2,16 +2,8 @@
 
 import pytest
 from playwright.sync_api import expect
+from support.browser import confirm, press
 from support.project import eventually
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def confirm(page, name):
-    press(page.get_by_role("dialog"), name)
-    expect(page.get_by_role("dialog")).to_be_hidden()
 
 
 def progress(page):
@@ -47,10 +39,13 @@ def test_a_task_is_rejected_beside_its_diff(project, page):
     expect(diff := page.get_by_role("region", name="Diff")).to_contain_text("out/TP-1")
 
     press(diff, "Reject")
+    expect(page.get_by_role("dialog")).to_contain_text("come off too:TP-2 Job")
     page.get_by_label("Reason").fill("--wrong <b>file</b>")
     confirm(page, "Reject")
 
-    expect(page.get_by_role("region", name="Task")).to_contain_text("rejected: --wrong <b>file</b>")
+    expect(page.get_by_role("region", name="Waiting for you")).to_contain_text(
+        "rejected: --wrong <b>file</b>"
+    )
     expect(diff).to_contain_text("out/TP-1")
     expect(diff.get_by_role("button", name="Reject")).to_be_hidden()
     assert [event["by"] for event in project.events("task_rejected")] == ["dashboard"]
@@ -119,12 +114,13 @@ def test_an_answer_survives_updates_while_it_is_typed(project, page):
     project.task("TP-3", "hold; work; tick")
     project.start("TP-2", "TP-3")
     question = page.get_by_role("form", name="Question Q1")
-    expect(question.get_by_role("radio", name="restart")).to_be_checked()
+    expect(question.locator("button.primary")).to_have_text("Continue")
 
-    question.get_by_label("Words for the worker").fill("Use the")
+    question.get_by_label("Message for the worker").fill("Use the")
     project.release("TP-2")
     expect(progress(page)).to_contain_text("1 of 3 landed")
-    page.keyboard.type(" other key\n")
+    page.keyboard.type(" other key")
+    press(question, "Continue")
 
     expect(progress(page)).to_contain_text("2 of 3 landed")
     assert "Use the other key" in project.prompt("TP-1", 2)
@@ -135,6 +131,8 @@ def test_a_dead_engine_is_shown_and_resumed(project, page):
     project.start("TP-1")
     project.kill_engine()
     expect(progress(page)).to_contain_text("Engine died")
+    expect(page.locator("main")).to_contain_text("continues without an engine")
+    expect(page.locator(".node")).to_contain_text("orphaned")
     page.locator(".node").click()
     expect(page.get_by_role("alert")).to_contain_text("The engine has died")
     page.go_back()
@@ -189,7 +187,7 @@ def test_two_questions_are_answered_without_waiting_for_the_first(project, page)
     for id in ("TP-1", "TP-2"):
         project.task(id, "[ $CALL != 1 ] || exit 1; work; tick")
     project.finish(code=3)
-    answers = page.get_by_role("button", name="Answer")
+    answers = page.get_by_role("button", name="Continue")
     expect(answers).to_have_count(2)
     answers.evaluate_all("(all) => all.forEach((each) => each.click())")
     expect(progress(page)).to_contain_text("2 of 2 landed")

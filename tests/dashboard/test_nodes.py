@@ -18,8 +18,9 @@ def test_a_task_on_a_node_is_shown_as_of_its_checkpoint(project, page):
     with run.engine:
         run.feed(e.BranchesMoved(tips={".": base}))
         lanes, main = page.get_by_role("region", name="Lanes"), page.locator("main")
-        expect(lanes).to_contain_text("on alpha · setup")
+        expect(lanes).to_contain_text("on alpha · preparing its worktree")
         expect(lanes).to_contain_text(f"waits for {NO_ROOM}")
+        expect(lanes).to_contain_text("1 busy, 1 waiting")
 
         lanes.get_by_role("link", name="TP-1").click()
         expect(main).to_contain_text("Nodealpha")

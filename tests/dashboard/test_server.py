@@ -21,6 +21,7 @@ def test_only_its_own_page_with_its_token_is_answered(project, dashboard):
     assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
 
     paths = ("/api/state", "/api/feed", "/api/batches", f"{batch}/trail", f"{batch}/tasks/TP-1/prompt")
+    paths += (f"{batch}/logs/TP-1.log/download",)
     for request in (*([path] for path in paths), [f"{batch}/press", PAUSE]):
         for query in ("", "token=", "token=wr%C3%B6ng", "ticket="):
             assert dashboard.ask(*request, query=query).status == 401
@@ -48,44 +49,25 @@ def test_no_file_outside_the_batch_is_served(project, dashboard):
     project.start("TP-1")
     batch = f"/api/batches/{project.state()['batchId']}"
 
-    for part in ("prompt", "status", "diff", "transcript"):
+    for part in ("prompt", "status", "diff"):
         reply = dashboard.ask(f"{batch}/tasks/TP-1/{part}")
         assert reply.status == 200 and secret.read_text() not in reply.text
+    for path in ("link", str(secret), "../../../../private"):
+        query = f"{dashboard.address.query}&repo=.&part=0&path={path}&oldPath={path}"
+        assert secret.read_text() not in dashboard.ask(f"{batch}/tasks/TP-1/diff/file", query=query).text
+    (project.root / ".pi/runtime" / project.state()["batchId"] / "logs/link.log").symlink_to(secret)
     for path in (
         "/static/../guard.py",
         "/static/%2e%2e/guard.py",
         f"/static/{secret}",
-        f"{batch}/tasks/../transcript",
+        f"{batch}/tasks/../prompt",
+        f"{batch}/logs/link.log",
+        f"{batch}/logs/link.log/download",
+        f"{batch}/logs/..%2f..%2fengine.log",
         f"{batch}/tasks/TP-1/..",
         "/api/batches/../trail",
     ):
         assert dashboard.ask(path).status == 404, path
-
-
-def test_a_huge_transcript_shows_its_end_and_a_secret_is_hidden(project, dashboard):
-    key = "sk-ant-api03-" + "a1B2" * 12
-    project.write("settings", f"{key}\n")
-    project.task("TP-1", "seq 100000; echo more >> settings; echo the end; tick")
-    project.finish()
-    task = f"/api/batches/{project.state()['batchId']}/tasks/TP-1"
-
-    log = json.loads(dashboard.ask(f"{task}/transcript").text)["log"]
-    assert log["isCut"] and "the end" in log["text"] and len(log["text"]) <= 256 * 1024
-    assert "[redacted]" in (diff := dashboard.ask(f"{task}/diff").text) and key not in diff
-
-
-def test_a_diff_names_every_file_however_odd_or_large(project, dashboard):
-    (project.root / "old name").write_text("kept\n")
-    odd = """mkdir 'plan b'; echo 1 > 'plan b/é.txt'; echo ++ > 'q"é'; git mv 'old name' 'new name'"""
-    project.task("TP-1", f"seq 100000 > a.js; {odd}; echo last > z.py; tick")
-    project.finish()
-
-    reply = dashboard.ask(f"/api/batches/{project.state()['batchId']}/tasks/TP-1/diff")
-
-    files = {each["name"]: each for each in json.loads(reply.text)["patches"][0]["files"]}
-    added = {"a.js": 100000, "new name": 0, "plan b/é.txt": 1, 'q"é': 1, "z.py": 1}
-    assert {name: each["added"] for name, each in files.items()} == added
-    assert files["a.js"]["text"] is None and "+last" in files["z.py"]["text"]
 
 
 def test_a_bad_or_stale_press_is_refused_with_its_cause(project, dashboard):

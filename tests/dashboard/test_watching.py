@@ -5,7 +5,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import Dashboard
+from support.browser import Dashboard, go, node, region
 from support.project import steps
 from support.workspace import Workspace, segments
 
@@ -13,22 +13,6 @@ STREAM = "**Agent:** stream"
 HOSTILE = "<img src=x onerror=alert(1)></script><script>alert(2)</script> &amp; [bold]"
 PARTS = ("Status", "Prompt", "Transcript", "Reviews", "Diff", "Checks", "Events")
 VIEWS = ("Overview", "Timeline", "Costs", "Audit trail", "Batches")
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def node(page, id):
-    return page.locator(f'.node[data-id="{id}"]')
-
-
-def go(page, name):
-    tab = page.get_by_role("navigation").get_by_role("link", name=name, exact=True)
-    tab.click()
-    expect(tab).to_have_attribute("aria-current", "page")
-    expect(page.locator("main")).not_to_contain_text("Loading…")
-    return page.locator("main")
 
 
 def test_a_batch_appears_by_itself_and_is_followed_to_its_end(project, page):
@@ -42,7 +26,7 @@ def test_a_batch_appears_by_itself_and_is_followed_to_its_end(project, page):
     project.start("TP-1")
 
     expect(region(page, "Lanes")).to_contain_text(
-        re.compile(r"Write · context 42% · Bash pytest -q\s*1/2 boxes")
+        re.compile(r"Write · context 42% · worker \(stream\), \d+ s.*: Bash pytest -q\s*1/2 items")
     )
     expect(region(page, "Merge queue")).to_contain_text(re.compile("TP-2.*checking"))
     expect(region(page, "Progress")).to_contain_text("Going well")
@@ -50,7 +34,9 @@ def test_a_batch_appears_by_itself_and_is_followed_to_its_end(project, page):
     expect(region(page, "Cost")).to_contain_text("of $50.00")
     expect(region(page, "Needs you")).to_contain_text("Nothing")
     expect(node(page, "TP-1")).to_contain_text("running")
-    expect(node(page, "TP-3")).to_have_accessible_name("TP-3 Job: pending, on the critical path, after TP-1")
+    expect(node(page, "TP-3")).to_have_accessible_name(
+        "TP-3 Job: pending, waits for TP-1 to land, on the critical path, after TP-1"
+    )
     expect(page.locator(".graph path.critical")).to_have_count(1)
 
     project.release("TP-1", "check")
@@ -130,6 +116,7 @@ def test_a_past_batch_can_be_read_and_not_changed(project, page):
     expect(go(page, "Batches").locator(".badge")).to_contain_text(["completed", "failed"])
     page.get_by_role("link", name=first, exact=True).click()
     expect(node(page, "TP-1")).to_contain_text("failed")
+    expect(region(page, "What did not land")).to_contain_text("status 1")
     node(page, "TP-1").click()
     expect(region(page, "Task")).to_contain_text("status 1")
     expect(page.locator(".page").get_by_role("button")).to_have_count(0)
@@ -160,8 +147,8 @@ def test_a_pause_is_no_lane_s_idle_time(project, page):
     project.run("orch-retry", "TP-1")
     project.run("orch-wait")
     go(page, "Timeline")
-    expect(page.locator(".names strong").last).to_have_text("At rest")
-    expect(region(page, "Where the time went")).not_to_contain_text("At rest")
+    expect(page.locator(".names strong").last).to_have_text("Paused")
+    expect(region(page, "Where the time went")).not_to_contain_text("Paused")
 
 
 def test_hidden_tabs_leave_the_browser_s_connections_free(project, page, dashboard):

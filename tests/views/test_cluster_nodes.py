@@ -42,7 +42,7 @@ def test_each_view_has_a_tasks_node_or_what_it_waits_for(project, run):
         view(RunReader(run.workspace, "b")),
         project.run("report"),
     )
-    assert "lane 1 on alpha\n" in words and f"lane 2, waits for {NO_ROOM}\n" in words
+    assert "lane 1 on alpha\n" in words and f"lane 2\n      waits for {NO_ROOM}\n" in words
     assert "  on alpha\n" in live and f"  waits for {NO_ROOM}\n" in live
     assert "TP-1 (on alpha, " in report and f"- It waits for {NO_ROOM}\n" in report
 

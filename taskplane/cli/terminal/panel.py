@@ -7,8 +7,9 @@ from rich.text import Text
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.clock import now
 from taskplane.util.text import dollars, duration, listed, printable, wrapped
+from taskplane.views.activity import attempt_text, check_text, lane_activity
 from taskplane.views.estimate import RemainingEstimate
-from taskplane.views.narration import describe_wait
+from taskplane.views.health import concerns
 from taskplane.views.next_steps import NextStep, operator_needs
 from taskplane.views.status import BatchStatus
 from taskplane.views.summary import cost_so_far, phase_text, run_name, task_counts_text, time_left
@@ -23,12 +24,12 @@ def panel(status: BatchStatus, estimate: RemainingEstimate, width: int, height: 
     """Lay out the view. For lack of room it drops lanes, then the queue, then the rest of the header."""
     foot = _fit_needs(operator_needs(status), width, height - 1)
     head = list(_headline(status, estimate, width))[: height - len(foot)]
-    if status.tasks and len(head) + len(foot) < height:
-        foot.insert(0, _queue_line(status))
+    for line in [*_concern_lines(status), *([_queue_line(status)] if status.tasks else [])]:
+        if len(head) + len(foot) < height:
+            foot.insert(0, line)
     tasks = {task.task_id: task for task in status.all_items}
-    warn_at = status.context_warn_percent
     lanes = [
-        _lane_lines(lane.lane_number, tasks.get(lane.current_task_id or ""), warn_at) for lane in status.lanes
+        _lane_lines(lane.lane_number, tasks.get(lane.current_task_id or ""), status) for lane in status.lanes
     ]
     lines = [*head, *_fit_lanes(lanes, height - len(head) - len(foot)), *foot]
     return [Text(), *lines] if len(lines) < height else lines
@@ -57,43 +58,30 @@ def _bar(status: BatchStatus, width: int) -> Text:
     return bar.append("░" * (width - len(bar)), "dim")
 
 
-def _lane_lines(number: int, task: TaskStatus | None, warn_percent: float) -> list[Text]:
+def _lane_lines(number: int, task: TaskStatus | None, status: BatchStatus) -> list[Text]:
     label = f"lane {number}".ljust(len(_INDENT))
     if not task:
         return [Text(f"{label}idle", "dim")]
-    call = task.calls[-1] if task.calls else None
     facts = [_plain_text(f"on {task.node}")] if task.node else []
     if task.active_segment_id:
         facts.append(Text(repo_of(task.active_segment_id)))
     if task.boxes_total:
-        facts.append(Text(f"{task.boxes_ticked}/{task.boxes_total} boxes"))
-    if call and call.running and (percent := call.context_percent) is not None:
-        facts.append(Text(f"context {percent}%", "yellow" if percent >= warn_percent else ""))
+        facts.append(Text(f"{task.boxes_ticked}/{task.boxes_total} items"))
+    if (call := task.running_call) and (percent := call.context_percent) is not None:
+        facts.append(Text(f"context {percent}%", "yellow" if percent >= status.context_warn_percent else ""))
     if task.current_step is not None and task.status == "running":
         facts.append(_plain_text(f"step {task.current_step}: {task.current_step_name or ''}"))
     title = Text.assemble((label, "dim"), (task.task_id, "bold"), "  ", _plain_text(task.title))
-    action = Text.assemble(_INDENT, _plain_text(_activity(task)), style="dim")
-    return [title, *([Text.assemble(_INDENT, Text(", ").join(facts))] if facts else []), action]
-
-
-def _activity(task: TaskStatus) -> str:
-    if task.status == "stopped":
-        return "stopped"
-    if task.awaits_node:
-        return f"waits for {task.awaits_node}"
-    if wait := task.waiting_for:
-        return describe_wait(wait.agent, wait.cause, wait.until)
-    if not task.calls or (call := task.calls[-1]).attempt != task.attempts:
-        return "preparing its worktree"
-    if not call.running:
-        return "running its commands, or saving its work" if task.child else "saving its work"
-    who = f"{call.role} ({call.agent}), {duration((now() - call.started_at - call.slept_ms) / 1000)}"
-    return f"{who}: {call.action}" if call.action else who
+    action = Text.assemble(_INDENT, _plain_text(lane_activity(task, status, now())), style="dim")
+    lines = [title, *([Text.assemble(_INDENT, Text(", ").join(facts))] if facts else []), action]
+    if attempt := attempt_text(task):
+        lines.append(Text.assemble(_INDENT, _plain_text(attempt), style="yellow"))
+    return lines
 
 
 def _fit_lanes(lanes: Sequence[list[Text]], room: int) -> list[Text]:
     lanes = sorted(lanes, key=lambda lane: len(lane) == 1) if len(lanes) > room else lanes  # Idle ones last.
-    for lines_per_lane in (3, 2, 1):
+    for lines_per_lane in (4, 3, 2, 1):
         if len(lines := [line for lane in lanes for line in lane[:lines_per_lane]]) <= room:
             return lines
     return [*lines[: room - 1], Text(f"and {len(lines) - room + 1} more lanes", "dim")] if room else []
@@ -102,9 +90,16 @@ def _fit_lanes(lanes: Sequence[list[Text]], room: int) -> list[Text]:
 def _queue_line(status: BatchStatus) -> Text:
     conflicted = [task.task_id for task in status.tasks if task.conflicts]
     waiting = [id for id in status.merge_queue if id not in {*status.checking, *conflicted}]
-    groups = {"checking": status.checking, "in conflict": conflicted, "waiting": waiting}
-    found = "; ".join(f"{listed(ids, most=3)} {name}" for name, ids in groups.items() if ids)
+    check = status.running_check
+    groups = {"checking": [] if check else status.checking, "in conflict": conflicted, "waiting": waiting}
+    parts = [f"{listed(ids, most=3)} {name}" for name, ids in groups.items() if ids]
+    found = _plain_text("; ".join([check_text(check, now()), *parts] if check else parts))
     return Text.assemble(("merge".ljust(len(_INDENT)), "dim"), found or ("nothing waits", "dim"))
+
+
+def _concern_lines(status: BatchStatus) -> list[Text]:
+    found = concerns(status, now())[:_MAX_NEEDS]
+    return [Text.assemble(("MAY BE STUCK", "bold yellow"), " ", _plain_text(text)) for text in found]
 
 
 def _fit_needs(found: Sequence[NextStep], width: int, room: int) -> list[Text]:

@@ -28,6 +28,7 @@ HoldCause = Literal[
 ]  # fmt: skip
 # `orch-resume` releases these holds. Every other hold comes with a question.
 ENDED_BY_RESUMING: tuple[HoldCause, ...] = ("checks", "login", "rate_limit", "network", "budget")
+WORKER_ASKS = "its worker asks: "  # The evidence of a worker's question begins with this.
 WaitCause = Literal["rate_limit", "network", "outage"]
 WAIT_PHRASES: dict[WaitCause, str] = {  # Each stands between the agent's name and a time.
     "rate_limit": "is rate-limited until",

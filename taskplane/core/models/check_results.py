@@ -25,6 +25,8 @@ class CheckResult(Model):
     broken_below: bool = False  # The command no longer works without the change either.
     seconds: float = 0
     log: str = ""  # The name of the file with all of its output, among the batch's logs.
+    log_start: int = 0  # Where the output of its last run begins in that file.
+    reruns: int = 0  # How often it ran again, to see whether a failure is flaky.
 
     @property
     def name(self) -> str:

@@ -24,9 +24,10 @@ def apply_report(batch: BatchState, report: e.LaneReport) -> None:
             attempt.has_begun = True
             batch.lane_sandboxes[attempt.lane] = report.sandbox
         case e.AgentAwaited():
+            _end_wait(item, report.time)
             attempt.waiting, batch.has_waited = report, True
         case e.CallStarted():
-            attempt.waiting = None
+            _end_wait(item, report.time)
             item.calls.append(CallState(report, item.sleeps))
             handoff.owes_call |= report.role == "worker"
         case e.CallProgressed():
@@ -93,6 +94,11 @@ def apply_host_event(batch: BatchState, event: e.HostEvent) -> None:
             assert_never(event)
 
 
+def _end_wait(item: WorkItem, time: int) -> None:
+    item.waited_ms += item.wait_ms(time)
+    item.last_attempt.waiting = None
+
+
 def _update_cost(batch: BatchState, call: CallState, figures: e.CallFigures) -> None:
     batch.spent_usd += figures.cost_usd - (call.figures.cost_usd if call.figures else 0)
     call.figures = figures
@@ -132,7 +138,8 @@ def _add_review(state: TaskState, review: Review) -> None:
 
 def _end_attempt(batch: BatchState, item: WorkItem, ending: e.AttemptEnded) -> None:
     attempt = item.last_attempt
-    attempt.waiting, attempt.awaits_node, attempt.released_at = None, None, ending.time
+    _end_wait(item, ending.time)
+    attempt.awaits_node, attempt.released_at = None, ending.time
     item.lane_ms += item.attempt_ms(ending.time)
     if item.calls and (call := item.calls[-1]).running:
         call.running, call.cut_at = False, ending.time

@@ -112,10 +112,6 @@ def _record_stack_check(batch: BatchState, event: e.StackChecked) -> None:
     queue.results[event.task_id] = event.results
     if queue.is_reused and failures(event.results):
         queue.baseline = None  # No task is blamed before the base has passed on this machine, now.
-    for candidate in queue.stack:
-        batch.merge_item(candidate.task_id).merge.checks.append(event)
-        if candidate.task_id == event.task_id:
-            break
 
 
 def _land_stack(batch: BatchState, event: e.StackLanded) -> None:

@@ -26,7 +26,7 @@ def open_revision(batch: BatchState, request: e.RevisionRequested) -> None:
     state.add_message(request.text, request.time)
     state.void_reviews(unless=lambda review: review.passed)
     state.work, state.saved, state.boxes, state.suite = {}, None, None, SuiteReviewState()
-    state.merge = MergeProgress(checks=state.merge.checks, landed=state.merge.landed)
+    state.merge = MergeProgress(landed=state.merge.landed)
     state.handoff = WorkerHandoff(trace=handoff.trace, revision=handoff.revision)
     state.retries, state.remedies, state.referral, state.failed_on = 0, [], None, frozenset()
     batch.move(state, "pending")

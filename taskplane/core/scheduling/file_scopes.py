@@ -63,6 +63,10 @@ def _spellings(path: str, repos: Sequence[str], layout: RepoLayout) -> list[str]
     return [*spellings, rest] if repo in repos else spellings
 
 
+def is_lock_file(path: str) -> bool:
+    return _LOCK_FILE.search(path) is not None
+
+
 def is_prose(path: str) -> bool:
     return _PROSE.search(path) is not None
 

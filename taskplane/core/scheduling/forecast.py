@@ -32,7 +32,7 @@ def samples_of(batch: BatchState) -> list[Sample]:
     return [
         Sample(
             state.task.size,
-            state.lane_ms / 1000,
+            max(1, state.lane_ms - state.waited_ms) / 1000,
             awake_ms(state.sleeps, state.last_attempt.released_at, state.ended_at) / 1000,
             state.spent_usd if all(call.figures and call.figures.priced for call in state.calls) else None,
         )
@@ -88,12 +88,17 @@ def forecast(
     *,
     by_waves: bool,
     begun: Mapping[str, float] | None = None,
+    delays: Mapping[str, float] | None = None,
 ) -> Forecast:
-    """Simulate the schedule. `begun` maps each started task to the share of its usual time that is left."""
-    begun = begun or {}
+    """Simulate the schedule.
+
+    `begun` maps each started task to the share of its usual time that is left, and `delays` to the seconds
+    for which it must wait first.
+    """
+    begun, delays = begun or {}, delays or {}
     tasks = [task for wave in waves for task in wave]
     shares = {task.id: begun.get(task.id, 1) for task in tasks}
-    work = {task.id: pace.seconds[task.size] * shares[task.id] for task in tasks}
+    work = {task.id: pace.seconds[task.size] * shares[task.id] + delays.get(task.id, 0) for task in tasks}
     whole = Precedence(tasks, config)
     stages = [Precedence(wave, config) for wave in waves] if by_waves else [whole]
     weights = {id: seconds + pace.queue_seconds for id, seconds in work.items()}

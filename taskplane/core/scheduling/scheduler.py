@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain, count
 
 from taskplane.core.events import JobRole, TaskAssigned
-from taskplane.core.scheduling.classification import worker_key
+from taskplane.core.scheduling.start_rules import StartRules
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import ConsultationState, MergeItem, WorkItem
@@ -55,40 +55,21 @@ def _for_workers(batch: BatchState) -> list[TaskState]:
     free_lanes = batch.max_lanes - workers
     if free_lanes <= 0 or not (batch.may_start_work or wanted):
         return []
-    order, withheld = batch.task_index.start_order(batch.config), batch.withheld
+    rules, chosen = StartRules(batch), list[TaskState]()
     unblocked = sorted(
-        batch.task_index.unblocked - withheld,
-        key=lambda id: (id not in batch.exempt, not batch.tasks[id].work, order.ranks[id]),
+        batch.task_index.unblocked - batch.withheld,
+        key=lambda id: (id not in batch.exempt, not batch.tasks[id].work, rules.order.ranks[id]),
     )
-    # A failed or held task holds no file and no wave, so it never stops the others.
-    active = [
-        id for id in (*batch.lanes.values(), *batch.queue.waiting) if id in batch.tasks and id not in withheld
-    ]
-    last_wave = batch.last_wave
-    if batch.schedule == "waves":
-        last_wave = min([last_wave, *(batch.tasks[id].wave for id in unblocked + active)])
-    claimed = {file for id in active for file in order.files[id]}
-    not_ready = {*batch.awaiting_folders, *batch.crossrepo.not_startable()}
-    stalled_agents = {
-        worker_key(state.task, batch.config) for state in _started(batch) if _lacks_worker(state)
-    }
-
-    chosen: list[TaskState] = []
-    for id in unblocked:
-        state, files = batch.tasks[id], order.files[id]
-        if id not in batch.exempt and (state.wave > last_wave or not batch.may_start_work):
+    for state in (batch.tasks[id] for id in unblocked):
+        if rules.batch_obstacle(state):
             continue
-        if (
-            claimed.isdisjoint(files)
-            and not (state.unsaved or state.referral or id in not_ready)
-            and not (stalled_agents and worker_key(state.task, batch.config) in stalled_agents)
-        ):
+        if not rules.own_obstacle(state):
             chosen.append(state)
-            claimed |= files
+            rules.claim_files(state)
             if len(chosen) == free_lanes:
                 break
         elif state.work:  # It has edited these files already, and will continue from there.
-            claimed |= files
+            rules.claim_files(state)
     return chosen
 
 
@@ -116,7 +97,7 @@ def _for_reviewers(batch: BatchState) -> list[TaskState]:
 
 
 def _for_supervisor(batch: BatchState) -> list[TaskState]:
-    waiting = (state for state in _started(batch) if state.stage == "pending" and not state.unsaved)
+    waiting = (state for state in batch.started_tasks if state.stage == "pending" and not state.unsaved)
     allowed = (state for state in waiting if batch.may_start_work or state.id in batch.exempt)
     return [state for state in allowed if state.referral and state.referral.remedy != "refer"]
 
@@ -133,15 +114,3 @@ def _may_call(batch: BatchState, role: JobRole, item: MergeItem) -> bool:
     """Past the deadline, work in the merge queue still gets one try in each role."""
     has_tried = item.last_attempt.role == role and batch.deadline.is_by(item.last_attempt.assigned_at)
     return batch.may_start_work or item.id in batch.exempt or (batch.may_finish_work and not has_tried)
-
-
-def _started(batch: BatchState) -> list[TaskState]:
-    return [item for item in batch.task_index.started_unlanded.values() if isinstance(item, TaskState)]
-
-
-def _lacks_worker(state: TaskState) -> bool:
-    """Whether its worker's agent cannot be called now, so that no other task should try it."""
-    if state.stage == "held" and state.hold in ("login", "rate_limit", "network"):
-        return state.calls[-1].start.role == "worker"
-    waiting = state.last_attempt.waiting
-    return waiting is not None and waiting.role == "worker"

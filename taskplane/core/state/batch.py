@@ -19,6 +19,7 @@ from taskplane.core.state.task import TaskState
 from taskplane.core.state.task_index import TaskIndex
 from taskplane.core.state.work_item import (
     SETTLED,
+    UNDER_WAY,
     CallState,
     ConsultationState,
     MergeItem,
@@ -236,9 +237,13 @@ class BatchState:
         return [request for request in requests if isinstance(request, e.SyncRequested)]
 
     @property
+    def started_tasks(self) -> list[TaskState]:
+        """The tasks that have been started and have not landed."""
+        return [item for item in self.task_index.started_unlanded.values() if isinstance(item, TaskState)]
+
+    @property
     def tasks_in_revision(self) -> list[TaskState]:
-        started = self.task_index.started_unlanded.values()
-        return [item for item in started if isinstance(item, TaskState) and item.open_revision]
+        return [state for state in self.started_tasks if state.open_revision]
 
     @property
     def calls(self) -> list[CallState]:
@@ -423,8 +428,17 @@ class BatchState:
         """Whether the merge queue may act."""
         is_hindered = self.failed_actions or self.recovery.repairing or self.is_disk_full
         stages = {self.work_item(id).stage for id in self.exempt}
-        is_aborted = self.abort and stages.isdisjoint(("pending", "running", "merging"))
+        is_aborted = self.abort and stages.isdisjoint(UNDER_WAY)
         return not (is_aborted or self.integration or is_hindered)
+
+    @property
+    def needs_resume(self) -> bool:
+        """Whether something stops it that a resume lifts or tries again. A question is no such thing."""
+        is_limited = self.over_budget or self.deadline.is_reached or self.stopping_failures
+        if self.paused or self.abort or self.failed_actions or self.last_wave < len(self.waves) or is_limited:
+            return True
+        items = self.task_index.started_unlanded.values()
+        return any(item.stage == "held" and item.hold in e.ENDED_BY_RESUMING for item in items)
 
     @property
     def needs_workflow_step(self) -> bool:

@@ -119,6 +119,12 @@ class TaskState(MergeItem):
         return bool(self.merge.conflicts or self.suite.request)
 
     @property
+    def can_be_steered_now(self) -> bool:
+        """Whether its worker is in a call that takes messages."""
+        calls = (call for call in self.calls[-1:] if call.running and call.start.role == "worker")
+        return any(call.start.steerable for call in calls)
+
+    @property
     def segment(self) -> Segment:
         """The segment of the first unfinished step, or the last segment if all steps are finished."""
         segments = self.task.segments

@@ -15,6 +15,7 @@ from taskplane.util.sleeps import Sleep, awake_ms
 
 TaskStage = Literal["pending", "running", "merging", "succeeded", "failed", "blocked", "skipped", "held"]
 SETTLED = ("succeeded", "skipped")  # Dependents may start.
+UNDER_WAY = ("pending", "running", "merging")
 RETRIABLE = ("failed", "held", "skipped")
 
 
@@ -76,6 +77,7 @@ class WorkItem:
     ended_at: int | None = None
     last_attempt: AttemptState = field(default_factory=AttemptState)
     lane_ms: int = 0  # The time of the attempts that have ended.
+    waited_ms: int = 0  # The time of the waits for an agent that have ended.
     sleeps: list[Sleep] = field(default_factory=list)  # The machine's, while in a lane or in the queue.
     retries: int = 0  # Since the operator last retried it. `maxRetries` limits this.
     total_retries: int = 0  # Including the operator's.
@@ -95,6 +97,11 @@ class WorkItem:
     def attempt_ms(self, now: int) -> int:
         """How long the last attempt has taken, without the machine's sleeps."""
         return awake_ms(self.sleeps, self.last_attempt.assigned_at, now)
+
+    def wait_ms(self, now: int) -> int:
+        """How long it has been waiting for its agent, if it is."""
+        waiting = self.last_attempt.waiting
+        return awake_ms(self.sleeps, waiting.time, now) if waiting else 0
 
 
 @dataclass(kw_only=True)
@@ -117,7 +124,6 @@ class MergeProgress:
     is_requested: bool = False  # Someone asked for this merge, so a conflict needs no question.
     was_held: bool = False  # It was held in the queue, so a retry needs no worker.
     stacked: tuple[e.Commits, e.Commits] | None = None  # The tips before and after its latest merge.
-    checks: list[e.StackChecked] = field(default_factory=list)  # Of the stacks that held it.
     landed: e.Commits = field(default_factory=dict)  # Its latest merge commit that landed in each repository.
 
 

@@ -3,8 +3,9 @@
 import { change, state } from "./store.js";
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
-const url = (path, query = {}) => `/api/${path}?${new URLSearchParams({ ...query, token })}`;
+export const url = (path, query = {}) => `/api/${path}?${new URLSearchParams({ ...query, token })}`;
 const HIDDEN_MS = 15000;
+const KEPT_RESOURCES = 50;
 let source, retry;
 
 export function connect() {
@@ -38,12 +39,19 @@ function take(news) {
 
 const resources = new Map();
 
-/** What the server last said of `path`, or `{error}`. It is asked again whenever `version` changes. */
-export function resource(path, query, version) {
-  const own = resources.get(path) ?? {};
-  resources.delete(path);
-  resources.set(path, own);
-  if (resources.size > 20) resources.delete(resources.keys().next().value);
+/** Drop all but the latest answers. The view that is shown may need any number, so call this between two views. */
+export function forgetResources() {
+  for (const key of [...resources.keys()].slice(0, -KEPT_RESOURCES)) resources.delete(key);
+}
+
+/** A version that changes at this interval, for what changes with no event. */
+export const every = (milliseconds) => Math.floor(Date.now() / milliseconds);
+
+/** What the server last said of `path`, or `{error}`. It is asked again whenever `query` or `version` changes. */
+export function resource(path, query, version, key = path) {
+  const own = resources.get(key) ?? {};
+  resources.delete(key);
+  resources.set(key, own);
   const wanted = JSON.stringify([query, version]);
   if (own.version !== wanted && !own.isLoading && state.link === "live") load(own, url(path, query), wanted);
   return own.data;

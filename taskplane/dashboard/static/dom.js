@@ -56,6 +56,11 @@ function create({ tag }) {
   return SVG.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
 }
 
+/** Setting the same text again would move the caret. */
+function setValue(node, value) {
+  if (node.value !== value || node.tagName === "OPTION") node.value = value;
+}
+
 function update(node, wanted) {
   if (!wanted.tag) {
     if (node.textContent !== wanted) node.textContent = wanted;
@@ -68,6 +73,7 @@ function update(node, wanted) {
     const value = wanted.props[name];
     if (value === old?.props[name] || name === "key" || name === "drawn") continue;
     if (name.startsWith("on")) node[name] = value;
+    else if (name === "value") setValue(node, value);
     else if (name.startsWith("--")) node.style.setProperty(name, value);
     else if (value === false || value == null) node.removeAttribute(name);
     else node.setAttribute(name, value === true ? "" : value);

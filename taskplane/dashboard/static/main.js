@@ -3,17 +3,18 @@
 import { connect } from "./api.js";
 import { buttons, dialog, toast } from "./buttons.js";
 import { h, render } from "./dom.js";
+import { afterDrawing, startNavigation } from "./navigation.js";
 import { empty, tabs } from "./parts.js";
-import { change, changes, readRoute, state } from "./store.js";
+import { change, changes, state } from "./store.js";
 import { batches } from "./views/batches.js";
 import { costs } from "./views/costs.js";
-import { glance, needCount } from "./views/glance.js";
 import { overview } from "./views/overview.js";
 import { files } from "./views/project.js";
 import { task } from "./views/task.js";
+import { needCount, tiles } from "./views/tiles.js";
 import { timeline } from "./views/timeline.js";
 import { trail } from "./views/trail.js";
-import { capital, withCode } from "./words.js";
+import { capital, withCode } from "./format.js";
 
 const VIEWS = new Map(Object.entries({ overview, timeline, costs, trail, batches, files, task }));
 const TABS = { overview: "Overview", timeline: "Timeline", costs: "Costs", trail: "Audit trail", batches: "Batches" };
@@ -41,7 +42,7 @@ function banner() {
   if (state.link === "lost") return alert("The dashboard does not answer, so this may be out of date. Reconnecting…");
   if (state.problem) return alert(`${capital(state.problem)}. `, state.route.batch && latest);
   if (state.head?.reach === "beside") return h("p.banner.running", withCode("Commands such as `orch-pause` and `orch-resume` mean another run now, so some buttons are left out. "), h("a", { href: "#" }, "Go to that run"));
-  if (state.head?.reach === "past") return h("p.banner.running", "This is a past batch, and cannot be changed. ", latest);
+  if (state.head?.reach === "past") return h("p.banner.running", state.head.totalTasks ? "This is a past batch, and cannot be changed. " : "This run has ended. ", latest);
   return state.head?.engineDied && alert("The engine has died, so nothing lands. Resume starts another, which takes over the workers.");
 }
 
@@ -50,7 +51,7 @@ function content() {
   if (head === undefined) return null;
   if (!head) return h("section.card.welcome", h("h1", "No batch has run here yet"), empty(withCode("Start one with `taskplane orch all`, and it appears here.")));
   return [
-    h("div", route.view !== "task" && glance()),
+    h("div", route.view !== "task" && tiles()),
     h("div.toolbar", tabs("Views", head.project ? { ...TABS, files: "Files" } : TABS, route.view, (view) => ({ view })), h("div.actions", buttons(head.buttons, "all"))),
     h("main", { key: `${head.batchId} ${route.view} ${route.task}`, tabindex: -1 }, [(VIEWS.get(route.view) ?? overview)()]),
   ];
@@ -61,18 +62,7 @@ changes.addEventListener("change", () => {
   const wanted = state.head && needCount() ? `(${needCount()}) ` : "";
   document.title = wanted + [state.route.task, state.project, "Taskplane"].filter(Boolean).join(" · ");
   render(document.getElementById("app"), [top(), banner(), h("div.page", content()), dialog(), toast()]);
-});
-
-addEventListener("hashchange", () => {
-  const [before, route] = [state.route, readRoute()];
-  change({ route, pages: 1, trailSearch: "" });
-  if (route.batch !== before.batch) {
-    change({ head: undefined });
-    connect();
-  }
-  if (route.task === before.task) return;
-  scrollTo(0, 0);
-  queueMicrotask(() => document.querySelector("main")?.focus({ preventScroll: true }));
+  afterDrawing();
 });
 
 addEventListener("keydown", (event) => {
@@ -86,6 +76,5 @@ addEventListener("keydown", (event) => {
 
 document.addEventListener("visibilitychange", connect);
 addEventListener("resize", () => change());
-setInterval(() => !document.hidden && state.head && !state.head.atRest && change(), 500);
-change({ route: readRoute() });
-connect();
+setInterval(() => !document.hidden && state.head && change(), 500);
+startNavigation();

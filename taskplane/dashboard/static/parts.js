@@ -1,12 +1,12 @@
 // Pieces that several views use.
 
 import { h } from "./dom.js";
-import { change, href, state } from "./store.js";
-import { STATES, badge, verdictTone } from "./words.js";
+import { href, set, settings } from "./store.js";
+import { STATES, badge, verdictTone } from "./format.js";
 
 export const empty = (...words) => h("p.empty", words);
 export const taskLink = (id) => h("a.id", { href: href({ task: id }) }, id);
-export const more = () => h("button.more", { onclick: () => change({ pages: state.pages + 1 }) }, "Show more");
+export const more = () => h("button.more", { onclick: () => set({ pages: settings().pages + 1 }) }, "Show more");
 
 /** A consultation lands nothing, and its answer may be a no. */
 export function rowBadge({ status, role, verdict }) {
@@ -38,14 +38,14 @@ export function table(headings, rows) {
 }
 
 export function select(label, name, options) {
-  const onchange = (event) => change({ [name]: event.target.value });
-  const option = ([value, text]) => h("option", { value, selected: value === String(state[name]) }, text);
+  const onchange = (event) => set({ [name]: event.target.value });
+  const option = ([value, text]) => h("option", { value, selected: value === String(settings()[name]) }, text);
   return h("select", { "aria-label": label, onchange }, options.map(option));
 }
 
 export function searchBox(label, name) {
-  const oninput = (event) => change({ [name]: event.target.value });
-  return h("input", { type: "search", "aria-label": label, placeholder: label, value: state[name], oninput });
+  const oninput = (event) => set({ [name]: event.target.value });
+  return h("input", { type: "search", "aria-label": label, placeholder: label, value: settings()[name], oninput });
 }
 
 export function tabs(label, entries, current, route) {

@@ -9,12 +9,6 @@ export const state = {
   spans: [],
   skew: 0,
   route: {},
-  search: "",
-  only: "",
-  zoom: 1,
-  detail: "milestones",
-  trailSearch: "",
-  pages: 1,
   dialog: null,
   pressing: new Set(),
   notice: null,
@@ -34,6 +28,29 @@ export function change(values = {}) {
   });
 }
 
+const views = new Map();
+
+/** What the user has set in the view that is shown. Each view of each batch has its own, which Back returns to. */
+export function settings() {
+  const { view, task, tab } = state.route;
+  const key = [state.route.batch ?? state.head?.batchId, view, task, tab].join(" ");
+  if (!views.has(key)) views.set(key, { search: "", only: "", zoom: 1, detail: "milestones", pages: 1, parts: new Map() });
+  return views.get(key);
+}
+
+export function set(values) {
+  Object.assign(settings(), values);
+  change();
+}
+
+/** The settings of one part of the view, such as a file or a log. */
+export const part = (name) => settings().parts.get(name) ?? {};
+
+export function setPart(name, values) {
+  settings().parts.set(name, { ...part(name), ...values });
+  change();
+}
+
 export const isMoving = () => Boolean(state.head?.enginePid) && !state.head.atRest;
 
 /** The rows without the consultations and the errands. */
@@ -49,8 +66,8 @@ export function readRoute() {
   return { view: route.task ? "task" : "overview", ...route };
 }
 
-/** A link within the batch that is shown, unless it names another. */
+/** A link within the batch that is shown, unless it names another. It still leads there after the next batch starts. */
 export function href(route) {
-  const entries = Object.entries({ batch: state.route.batch, ...route }).filter(([, value]) => value);
+  const entries = Object.entries({ batch: state.head?.batchId, ...route }).filter(([, value]) => value);
   return `#${new URLSearchParams(entries)}`;
 }

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from taskplane.core.state.batch import BatchState
 from taskplane.hosts.ray.nodes import ClusterNode
-from taskplane.runner.job import WorkerJob, attempt_key
+from taskplane.runner.job import WorkerJob
+from taskplane.runner.report_file import attempt_key
 from taskplane.util.files import replace_text
 from taskplane.util.model import Model
 from taskplane.util.roots import WorkspaceRoot

@@ -74,6 +74,7 @@ def run_supervisor(ctx: AttemptContext[SupervisorJob]) -> str:
         "roster": job.roster,
         "worker": job.seats[WORKER.name],
         "rejection": job.rejection,
+        "operator_messages": job.messages,
         "reviews": [review for review in job.reviews if review.verdict and not review.passed],
         "prompt": _read_start(ctx.task_dir / PROMPT_FILE),
         "status": _read_start(ctx.task_dir / STATUS_FILE),

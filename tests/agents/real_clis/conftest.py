@@ -1,12 +1,16 @@
 """A test gets its CLI from a `setup` parameter, or from a fixture of that name in its own module."""
 
 import ipaddress
+import json
 import socket
 
 import psutil
 import pytest
 from agents.real_clis.lane import Lane
 from agents.real_clis.model_server import ModelServer
+from support.project import Project
+
+from taskplane.agents.adapters.registry import CLIS
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -31,3 +35,25 @@ def server():
 @pytest.fixture
 def lane(tmp_path, setup, server):
     return Lane(tmp_path, setup, server)
+
+
+@pytest.fixture
+def project(tmp_path, setup, server):
+    project = Project(tmp_path.resolve())
+    project.env |= setup.aim(project.scratch / "home", server.url)
+    role = {"agent": setup.name, "model": setup.model}
+    own = {} if setup.name in CLIS else {setup.name: {"command": setup.command, "protocol": setup.protocol}}
+    config = {
+        "agents": own,
+        "taskRunner": {"worker": role, "reviewer": role},
+        "orchestrator": {
+            "monitoring": {"pollInterval": 0.2},
+            "failure": {"maxRetries": 0},
+            "supervisor": role,
+            "rateLimit": {"backoffSeconds": 0.5},
+        },
+    }
+    project.write(".pi/taskplane-config.json", json.dumps(config))
+    project.task("TP-001", scope=["shed.txt"], header="## Review Level: 0")
+    yield project
+    project.close()

@@ -5,7 +5,7 @@ import json
 import pytest
 from agents.real_clis.replies import INPUT_TOKENS, OUTPUT_TOKENS, Error, Overflow, Say, Shell
 from agents.real_clis.setups import all_setups, trust
-from support.project import TASKPLANE, Project, eventually
+from support.project import TASKPLANE, eventually
 from support.terminal import Terminal
 
 from taskplane.agents.adapters.registry import CLIS
@@ -26,28 +26,6 @@ def paint(colour):
 def verdict(word, *findings):
     answer = {"verdict": word, "findings": [{"text": text} for text in findings]}
     return Say(f"I have read it.\n\n{json.dumps(answer)}")
-
-
-@pytest.fixture
-def project(tmp_path, setup, server):
-    project = Project(tmp_path.resolve())
-    project.env |= setup.aim(project.scratch / "home", server.url)
-    role = {"agent": setup.name, "model": setup.model}
-    own = {} if setup.name in CLIS else {setup.name: {"command": setup.command, "protocol": setup.protocol}}
-    config = {
-        "agents": own,
-        "taskRunner": {"worker": role, "reviewer": role},
-        "orchestrator": {
-            "monitoring": {"pollInterval": 0.2},
-            "failure": {"maxRetries": 0},
-            "supervisor": role,
-            "rateLimit": {"backoffSeconds": 0.5},
-        },
-    }
-    project.write(".pi/taskplane-config.json", json.dumps(config))
-    project.task(TASK, scope=["shed.txt"], header="## Review Level: 0")
-    yield project
-    project.close()
 
 
 def faults(project):

@@ -1,10 +1,9 @@
 """What the operator sees of lanes on nodes, and the notepad there."""
 
-import json
-from contextlib import closing
 from pathlib import Path
 
-from support.browser import Dashboard
+from playwright.sync_api import expect
+from support.browser import go, page_of, region
 from support.project import TASKPLANE, eventually
 from support.terminal import Pane, Terminal
 
@@ -71,28 +70,17 @@ def test_the_dashboard_reads_a_running_task_from_its_checkpoint(project):
     project.task("TP-1", "work; tick; git add -A; git commit -qm Half; echo More > out/unsaved; hold")
     project.start("TP-1")
     (node,) = project.nodes_of("TP-1")
-    with closing(Dashboard(project.root, project.env)) as dashboard:
-
-        def part(name):
-            return json.loads(
-                dashboard.ask(f"/api/batches/{project.state()['batchId']}/tasks/TP-1/{name}").text
-            )
-
-        def changed():
-            return [file["name"] for patch in part("diff")["patches"] for file in patch["files"]]
-
-        assert eventually(changed) == ["out/TP-1"]
-        assert (
-            part("facts")["node"]
-            == part("diff")["checkpointFrom"]
-            == part("status")["checkpointFrom"]
-            == node
-        )
-        assert '["ticked"]' in json.dumps(part("status"))
+    with page_of(project) as page:
+        expect(lanes := region(page, "Lanes")).to_contain_text(f"on {node} · worker (scripted)")
+        lanes.get_by_role("link", name="TP-1").click()
+        expect(page.get_by_role("img", name="done")).to_have_count(1)
+        expect(files := go(page, "Diff").locator("summary .id")).to_have_text(["out/TP-1"])
+        expect(page.locator("main")).to_contain_text(f"only on the node {node}")
 
         project.release("TP-1")
-        project.run("orch-wait")
-        assert changed() == ["out/TP-1", "out/unsaved"] and part("diff")["checkpointFrom"] is None
+        expect(files).to_have_text(["out/TP-1", "out/unsaved"])
+        expect(page.locator("main")).not_to_contain_text("checkpoint")
+    project.run("orch-wait")
 
 
 def test_a_note_comes_home_and_a_node_reads_an_excerpt(project, cluster):

@@ -1,10 +1,10 @@
 // This project's batches, newest first.
 
-import { resource } from "../api.js";
+import { every, resource } from "../api.js";
 import { h } from "../dom.js";
 import { card, empty, more, table, tally } from "../parts.js";
-import { href, state } from "../store.js";
-import { badge, clock, duration, money, resultTone } from "../words.js";
+import { href, settings } from "../store.js";
+import { badge, clock, duration, money, resultTone } from "../format.js";
 
 const PAGE = 20;
 const TONES = { completed: "succeeded", failed: "failed", paused: "held", stopped: "held" };
@@ -17,16 +17,14 @@ function outcome({ phase, engineDied, integratedAt, endedAt, result }) {
 
 function line(record) {
   const { batchId, project, result, counts, totalTasks, startedAt, seconds, usage } = record;
-  const link = h("a.id", { href: href({ batch: batchId !== state.head.currentId && batchId, view: "overview" }) }, batchId);
+  const link = h("a.id", { href: href({ batch: batchId, view: "overview" }) }, batchId);
   const name = project && h("small.below", `${result.mode === "autopilot" ? "autopilot" : "plan"} ${project}`);
   const landed = totalTasks ? `${counts.succeeded} of ${totalTasks}` : "–";
   return [batchId, [link, name], outcome(record), clock(startedAt), !project && tally(counts, totalTasks), landed, duration(seconds * 1000), money(usage)];
 }
 
 export function batches() {
-  // Each answer replays several batches, so it is asked for only when a task or the batch ends.
-  const { batchId, phase, succeededTasks, failedTasks, engineDied, integratedAt } = state.head;
-  const found = resource("batches", { limit: PAGE * state.pages }, [batchId, phase, succeededTasks, failedTasks, engineDied, integratedAt]);
+  const found = resource("batches", { limit: PAGE * settings().pages }, every(2000));
   const headings = ["Batch", "State", "~Started", "~", ">Landed", "~>Time", "~>Cost"];
   return card("Batches", "Newest first", found?.batches ? table(headings, found.batches.map(line)) : empty(found?.error ?? "Loading…"), found?.hasMore && more());
 }

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { card, table, taskLink } from "../parts.js";
 import { state } from "../store.js";
-import { badge, capital, counted, withCode } from "../words.js";
+import { badge, capital, counted, withCode } from "../format.js";
 
 const TONES = { staged: "succeeded", drafted: "succeeded", undelivered: "failed", tidied: "skipped" };
 

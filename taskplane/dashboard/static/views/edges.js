@@ -3,13 +3,13 @@
 import { h, render } from "../dom.js";
 import { state } from "../store.js";
 
-function edges(boxes, pointed, isDense) {
+function edges(boxes, pointed) {
   const path = state.head.criticalPath;
   const found = new Map();
   for (const id of boxes.keys()) {
     for (const other of state.rows.get(id).dependencies) {
       const isPointed = pointed === id || pointed === other;
-      if (isPointed || !isDense) found.set(`${other} ${id}`, isPointed ? "pointed" : "plain");
+      found.set(`${other} ${id}`, isPointed ? "pointed" : "plain");
     }
   }
   path.slice(1).forEach((id, n) => {
@@ -36,14 +36,26 @@ function across(from, to, boxes) {
   return `${line}${curve(at, end)}m-5,-4l5,4l-5,4`;
 }
 
+/** The tasks are in one column, so it runs down the margin beside them: the longer, the further out. */
 function down(from, to) {
-  const [x, y, u, v] = [from.x + from.width / 2, from.y + from.height, to.x + to.width / 2, to.y - 1];
-  return `M${x},${y}C${x},${(y + v) / 2} ${u},${(y + v) / 2} ${u},${v}m-4,-5l4,5l4,-5`;
+  const [x, y, v] = [from.x, from.y + from.height * 0.7, to.y + to.height * 0.3];
+  const reach = Math.min(x - 6, 12 + Math.abs(v - y) / 25);
+  return `M${x},${y}h${8 - reach}q-8,0 -8,8V${v - 8}q0,8 8,8H${x - 1}m-5,-4l5,4l-5,4`;
 }
 
-export function drawEdges(graph, { runsDown, isDense }) {
+export function drawEdges(graph, runsDown) {
   const box = (node) => ({ x: node.offsetLeft, y: node.offsetTop, width: node.offsetWidth, height: node.offsetHeight });
   const boxes = new Map([...graph.querySelectorAll(".node")].map((node) => [node.dataset.id, box(node)]));
   const line = ([from, to, kind]) => h("path", { class: kind, d: (runsDown ? down : across)(from, to, boxes) });
-  render(graph.querySelector("svg"), edges(boxes, graph.dataset.pointed, isDense).map(line));
+  render(graph.querySelector("svg"), edges(boxes, graph.dataset.pointed).map(line));
+}
+
+/** Among many small tasks, a line would pass behind unrelated ones. */
+export function markNeighbours(graph) {
+  const pointed = state.rows.get(graph.dataset.pointed);
+  render(graph.querySelector("svg"), []);
+  for (const node of graph.querySelectorAll(".node")) {
+    const { taskId, dependencies = [] } = state.rows.get(node.dataset.id) ?? {};
+    node.toggleAttribute("data-related", Boolean(pointed) && (pointed.dependencies.includes(taskId) || dependencies.includes(pointed.taskId)));
+  }
 }

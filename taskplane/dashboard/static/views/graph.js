@@ -2,19 +2,20 @@
 
 import { h, memo } from "../dom.js";
 import { card, empty, searchBox, select } from "../parts.js";
-import { href, state, tasks } from "../store.js";
-import { STATES, badge, counted, sign } from "../words.js";
-import { drawEdges } from "./edges.js";
+import { href, settings, state, tasks } from "../store.js";
+import { STATES, badge, capital, counted, sign } from "../format.js";
+import { drawEdges, markNeighbours } from "./edges.js";
 
 const MOST_CARDS = 60;
 
 const node = memo((row, isCritical, isDense) => {
-  const { taskId, title, status, repos, dependencies } = row;
-  const facts = [STATES[status][1], isCritical && "on the critical path", dependencies.length && `after ${dependencies.join(", ")}`];
+  const { taskId, title, status, repos, dependencies, pendingReason } = row;
+  const waits = pendingReason && `waits for ${pendingReason}`;
+  const facts = [STATES[status][1], waits, isCritical && "on the critical path", dependencies.length && `after ${dependencies.join(", ")}`];
   const label = `${taskId} ${title}: ${facts.filter(Boolean).join(", ")}`;
   const props = { key: taskId, href: href({ task: taskId }), "data-id": taskId, title: label, "aria-label": label, class: isCritical && "critical" };
-  if (isDense) return h(`a.node.${status}`, props, sign(status), h("span.id.clip", taskId));
-  return h(`a.node.${status}`, props, h("span.line", h("span.id.clip", taskId), badge(status)), h("span.clip", title), repos.length > 0 && h("small.clip", repos.join(" → ")));
+  if (isDense) return h(`a.node.${status}`, props, sign(status), h("span.id", taskId));
+  return h(`a.node.${status}`, props, h("span.line", h("span.id", taskId), badge(status)), h("span.clip", title), waits && h("small", capital(waits)), repos.length > 0 && h("small.clip", repos.join(" → ")));
 });
 
 /** The arrow keys go to the nearest task in their direction. */
@@ -33,30 +34,29 @@ function onkeydown(event) {
 }
 
 export function graph() {
-  const [{ head, only }, rows] = [state, tasks()];
+  const [{ head }, { only }, rows] = [state, settings(), tasks()];
   if (!rows.length) return null;
-  const [critical, search] = [new Set(head.criticalPath), state.search.trim().toLowerCase()];
+  const [critical, search] = [new Set(head.criticalPath), settings().search.trim().toLowerCase()];
   const isKind = (row) => !only || row.status === only || (only === "critical" && critical.has(row.taskId));
   const shown = rows.filter((row) => isKind(row) && `${row.taskId} ${row.title}`.toLowerCase().includes(search));
   const [isDense, waves] = [shown.length > MOST_CARDS, Map.groupBy(shown, (row) => row.wave)];
   const runsDown = isDense || innerWidth < 720;
   const wave = ([n, own]) =>
     h("div.wave", { key: n }, h("h3", `Wave ${n + 1}`), h("div.nodes", own.map((row) => node(row, critical.has(row.taskId), isDense))));
-  const drawn = (element) => drawEdges(element, { runsDown, isDense });
+  const drawn = (element) => (isDense ? markNeighbours(element) : drawEdges(element, runsDown));
   const point = (event) => {
     event.currentTarget.dataset.pointed = event.target.closest(".node")?.dataset.id ?? "";
     drawn(event.currentTarget);
   };
   const kinds = [["", "All states"], ["critical", "Critical path"], ...Object.entries(STATES).map(([each, [, name]]) => [each, name])];
-  const props = { class: `${runsDown ? "down" : "across"} ${isDense ? "dense" : ""}`, drawn, onkeydown, onpointerover: point, onpointerleave: point, onkeyup: point };
+  const props = { class: `${runsDown ? "down" : "across"} ${isDense ? "dense" : ""}`, "--id-length": Math.max(...rows.map((row) => row.taskId.length)), drawn, onkeydown, onpointerover: point, onpointerleave: point, onkeyup: point };
   return card(
     "Tasks",
     [searchBox("Find a task", "search"), select("Show", "only", kinds)],
     shown.length ? h("div.scroll", h("div.graph", props, h("svg", { "aria-hidden": "true", drawn: () => {} }), [...waves].sort(([a], [b]) => a - b).map(wave))) : empty("No task matches."),
     h(
       "footer.legend",
-      h("span", h("i.stroke.critical"), "Critical path"),
-      h("span", h("i.stroke"), isDense ? "Point at a task for its dependencies" : "Dependency"),
+      isDense ? h("span", "The critical path has thick borders. Point at a task to mark its dependencies and dependents.") : [h("span", h("i.stroke.critical"), "Critical path"), h("span", h("i.stroke"), "Dependency")],
       h("span.end", shown.length < rows.length && `${shown.length} of `, counted(rows.length, "task")),
     ),
   );

@@ -1,11 +1,11 @@
 // A project: its phases, the roles that it has consulted, and its files.
 
-import { resource } from "../api.js";
+import { every, resource } from "../api.js";
 import { h } from "../dom.js";
 import { card, empty, more, rowBadge, table, tabs, taskLink } from "../parts.js";
-import { href, state } from "../store.js";
-import { badge, capital, counted, money, phaseName, resultTone, withCode } from "../words.js";
-import { prose } from "./papers.js";
+import { href, settings, state } from "../store.js";
+import { badge, capital, counted, money, phaseName, resultTone, withCode } from "../format.js";
+import { prose } from "./documents.js";
 
 const PAGE = 30;
 const TONES = { passed: "succeeded", stopped: "failed", skipped: "skipped", waiting: "pending" };
@@ -51,7 +51,7 @@ export function project() {
 export function consultations() {
   const all = [...state.rows.values()].filter((row) => row.role).reverse();
   if (!all.length) return null;
-  const shown = all.slice(0, PAGE * state.pages);
+  const shown = all.slice(0, PAGE * settings().pages);
   const line = (row) => [row.taskId, taskLink(row.taskId), row.title, [rowBadge(row), " ", h("span.note", row.verdict ? row.gist.slice(row.verdict.length + 2) : row.gist)], row.usage.calls > 0 && money(row.usage)];
   return card("Consultations", `${counted(all.length, "consultation")}, newest first`, table(["Who", "~Asked to", "Answer", "~>Cost"], shown.map(line)), shown.length < all.length && more());
 }
@@ -59,11 +59,11 @@ export function consultations() {
 export function files() {
   const { head, route } = state;
   // The operator edits them with no event.
-  const found = resource(`batches/${head.batchId}/files`, {}, [head.seq, Math.floor(Date.now() / 2000)]);
+  const found = resource(`batches/${head.batchId}/files`, {}, [head.seq, every(2000)]);
   const names = Object.keys(found?.files ?? {});
   if (!names.length) return h("section.card", empty(found ? (found.error ?? "The project has no file yet.") : "Loading…"));
   const name = names.includes(route.tab) ? route.tab : names.at(-1);
-  const later = found.laterRunId && h("p.cut", "These are the project's files as they are now, and may come from ", h("a", { href: href({ batch: found.laterRunId }) }, "a later run"), ".");
+  const later = head.laterRunId && h("p.cut", "These are the project's files as they are now, and may come from ", h("a", { href: href({ batch: head.laterRunId }) }, "a later run"), ".");
   return [
     tabs("Files of the project", Object.fromEntries(names.map((each) => [each, each])), name, (tab) => ({ view: "files", tab })),
     h("section.card.paper", { key: name, "aria-label": name }, [later, prose(found.files[name])]),

@@ -6,6 +6,8 @@ export const STATES = {
   succeeded: ["✓", "landed"],
   merging: ["⇢", "merging"],
   running: ["▸", "running"],
+  waiting: ["◷", "waiting"],
+  orphaned: ["■", "orphaned"],
   stopped: ["■", "stopped"],
   held: ["!", "held"],
   failed: ["✕", "failed"],
@@ -43,4 +45,7 @@ export function clock(time, timeStyle = "short") {
   return date.toLocaleString([], { ...day, timeStyle });
 }
 
-export const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", part) : part));
+export const bytes = (count) => (count < 1e6 ? `${Math.ceil(count / 1e3)} kB` : `${(count / 1e6).toFixed(1)} MB`);
+
+/** Show what is between a pair of backticks as code. */
+export const withCode = (text) => text.split(/(?<!`)`([^`\n]+)`(?!`)/).map((part, n) => (n % 2 ? h("code", part) : part));

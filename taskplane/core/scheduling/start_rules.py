@@ -1,0 +1,88 @@
+"""What keeps a pending task's worker from starting. The scheduler obeys it, and the views show it."""
+
+from taskplane.core.scheduling.classification import worker_key
+from taskplane.core.state.batch import BatchState
+from taskplane.core.state.task import TaskState
+from taskplane.core.state.work_item import SETTLED
+from taskplane.util.text import listed
+
+
+class StartRules:
+    """Each reason completes the phrase "waits for"."""
+
+    def __init__(self, batch: BatchState) -> None:
+        self._batch, self._withheld = batch, batch.withheld
+        self.order = batch.task_index.start_order(batch.config)
+        # A failed or held task holds no file and no wave, so it never stops the others.
+        active = [
+            id
+            for id in (*batch.lanes.values(), *batch.queue.waiting)
+            if id in batch.tasks and id not in self._withheld
+        ]
+        self.claimed = {file: id for id in active for file in self.order.files[id]}
+        self._open_wave = len(batch.waves)
+        if batch.schedule == "waves":
+            due = [*(batch.task_index.unblocked - self._withheld), *active]
+            self._open_wave = min((batch.tasks[id].wave for id in due), default=self._open_wave)
+        self._unplanned = batch.crossrepo.not_startable()
+        self._stalled_agents = {
+            worker_key(state.task, batch.config): state.id
+            for state in batch.started_tasks
+            if _lacks_worker(state)
+        }
+
+    def reason(self, state: TaskState) -> str:
+        """Say why a pending task has not started."""
+        unsettled = [other for other in self._batch.dependencies(state.id) if other.stage not in SETTLED]
+        if held := [other.id for other in unsettled if other.stage == "held"]:
+            return f"{listed(held)}, which waits for you"
+        if unsettled:
+            return f"{listed([other.id for other in unsettled])} to land"
+        if state.id in self._withheld:
+            return "the rejection of a task that it builds on"
+        return self.batch_obstacle(state) or self.own_obstacle(state) or "a free lane"
+
+    def batch_obstacle(self, state: TaskState) -> str | None:
+        batch = self._batch
+        if batch.is_disk_full:
+            return "room on the disk"
+        if batch.over_budget:
+            return "a higher budget"
+        if batch.recovery.repairing or not batch.tips:
+            return "the orch branch to be ready"
+        if batch.awaits_baseline:
+            return "the checks on the base"
+        if state.id in batch.exempt:
+            return None
+        if batch.stopping_failures:
+            return "the failing checks to be fixed"
+        if not batch.may_start_work or state.wave > batch.last_wave:
+            return "the batch to be resumed"
+        return f"wave {self._open_wave + 1} to end" if state.wave > self._open_wave else None
+
+    def own_obstacle(self, state: TaskState) -> str | None:
+        batch = self._batch
+        if state.unsaved:
+            return "its work to be saved"
+        if state.referral:
+            return "the coordinator's answer" if state.referral.remedy == "refer" else "the supervisor agent"
+        if state.id in batch.awaiting_folders:
+            return "its folder to be added to the orch branch"
+        if state.id in self._unplanned:
+            return "a new plan, or a follow-up task"
+        if self._stalled_agents and (other := self._stalled_agents.get(worker_key(state.task, batch.config))):
+            return f"its agent, which {other} cannot use now"
+        if shared := min(self.order.files[state.id] & self.claimed.keys(), default=None):
+            return f"{self.claimed[shared]}, which also edits {shared}"
+        return None
+
+    def claim_files(self, state: TaskState) -> None:
+        self.claimed |= dict.fromkeys(self.order.files[state.id], state.id)
+
+
+def _lacks_worker(state: TaskState) -> bool:
+    """Whether its worker's agent cannot be called now, so that no other task should try it."""
+    if state.stage == "held" and state.hold in ("login", "rate_limit", "network"):
+        return state.calls[-1].start.role == "worker"
+    waiting = state.last_attempt.waiting
+    return waiting is not None and waiting.role == "worker"
