@@ -67,7 +67,7 @@ def _parse_reply(question: e.OperatorAsked, choice: str, text: str) -> e.Operato
     if choice == question.wordy and not text:
         hint = f'run `taskplane orch-answer {question.id} {choice} "YOUR WORDS"`'
         raise UserError(f"`{choice}` needs words after it", hint=hint)
-    if text and choice != question.wordy:
+    if text and choice not in (question.wordy, "reject"):  # A rejection keeps its reason.
         how = f"send the text with `{question.wordy}`, or leave it out" if question.wordy else "leave it out"
         raise UserError(f"`{choice}` takes no text, so nobody would read yours", hint=how)
     return e.OperatorAnswered(id=question.id, choice=choice, text=text)

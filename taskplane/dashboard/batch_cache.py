@@ -65,7 +65,7 @@ class CachedBatch:
         if (version := (run.replay.seq, run.engine_pid, self._runs, beside, self._tick)) != self._version:
             self._version = version
             head = batch_header(run, self.status, self.reach, beside) | {"currentId": self._runs.current_id}
-            rows = task_rows(batch, self.status)
+            rows = task_rows(batch, self.status, self.reach)
             self._snapshot = Snapshot(batch.id, head, rows, self._timeline.spans(batch))
         return self._snapshot
 

@@ -95,13 +95,11 @@ def file_diff(patch: bytes, path: str, context: int, limit: int) -> FileDiff:
 
 
 def _parse(patch: str) -> list[_Line]:
-    rows, lines = patch.split("\n"), list[_Line]()
+    lines: list[_Line] = []
     old = new = 0
     is_in_hunk = False
-    for row in rows:
+    for row in patch.split("\n"):
         if row.startswith("diff --git "):
-            if row != rows[0]:
-                break  # A folder has taken the file's name, and these are its files.
             is_in_hunk = False
         elif hunk := _HUNK.match(row):
             old, new, is_in_hunk = max(1, int(hunk[1])), max(1, int(hunk[2])), True

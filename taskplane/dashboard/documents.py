@@ -99,10 +99,11 @@ def _children(parent: SyntaxTreeNode) -> list[Node]:
 
 def _is_emphasis(node: SyntaxTreeNode) -> bool:
     """Agents write `__init__.py` and `src/*.py` without backticks, and those characters must not vanish."""
-    previous, first = node.previous_sibling, next(iter(node.children), None)
+    previous, inner = node.previous_sibling, "".join(child.content for child in node.children)
     before = previous.content[-1:] if previous and previous.type == "text" else ""
-    is_path = first is not None and first.type == "text" and first.content.startswith(("/", "."))
-    return node.markup.startswith("*") and not (is_path or before.isalnum() or before in ("/", "_", "."))
+    if node.markup.startswith("_"):
+        return " " in inner
+    return not (inner.endswith("/") or re.fullmatch(r"[\w/.]", before, re.ASCII))
 
 
 def _nodes(node: SyntaxTreeNode) -> list[Node]:

@@ -10,7 +10,7 @@ from taskplane.checks.excerpt import reports_failure
 from taskplane.dashboard.batch_cache import NotFound
 from taskplane.dashboard.previews import open_regular_file
 from taskplane.util.model import Model
-from taskplane.util.redaction import masked
+from taskplane.util.redaction import masked, redacted
 from taskplane.util.text import printable, with_newlines
 from taskplane.worktrees.run_paths import RunPaths
 
@@ -58,9 +58,13 @@ def log_part(file: BinaryIO, failure_from: int | None, pages: int) -> LogPart:
 
 def whole_log(file: BinaryIO) -> Iterator[bytes]:
     with file:
-        size, step = file.seek(0, os.SEEK_END), 8 * _PAGE_BYTES
-        for start in range(0, size, step):
-            yield _read(file, start, min(size, start + step))
+        start, size = 0, file.seek(0, os.SEEK_END)
+        while start < size:
+            file.seek(min(size, start + _PAGE_BYTES))
+            file.readline(_MAX_SHOWN_BYTES)  # So that no character is cut in two.
+            end = file.tell()
+            yield _as_text(_read(file, start, end)).encode()
+            start = end
 
 
 def _first_failure(file: BinaryIO, start: int) -> int:
@@ -71,7 +75,7 @@ def _first_failure(file: BinaryIO, start: int) -> int:
         if _NEXT_COMMAND.match(line) or line.startswith(b"== Rerun "):
             break
         if offset - start < _MAX_SEARCHED_BYTES:
-            if reports_failure(_as_text(line[:_MAX_LINE_LENGTH]).rstrip()):
+            if reports_failure(printable(line[:_MAX_LINE_LENGTH].decode(errors="replace")).rstrip()):
                 return offset
             if mention is None and (found := _MENTIONS_FAILURE.search(line)):
                 mention = offset + (found.start() if found.start() > _MAX_LINE_LENGTH else 0)
@@ -87,4 +91,4 @@ def _read(file: BinaryIO, start: int, end: int) -> bytes:
 
 
 def _as_text(content: bytes) -> str:
-    return printable(with_newlines(content.decode(errors="replace")))
+    return redacted(with_newlines(content.decode(errors="replace")))

@@ -50,9 +50,11 @@ class Row(Model):
     gist: str | None
 
 
-def task_rows(batch: BatchState, status: BatchStatus) -> dict[str, Row]:
+def task_rows(batch: BatchState, status: BatchStatus, reach: Reach) -> dict[str, Row]:
     found, in_lanes, moment = dict[str, Row](), set(batch.lanes.values()), now()
     for task in status.all_items:
+        if reach == "past":  # Nothing that it waits for will come.
+            task = task.model_copy(update={"pending_reason": None})
         item = batch.work_item(task.task_id)
         wave = item.wave if isinstance(item, TaskState) else len(batch.waves)
         # A follow-up shares the wave of the task before it, and is drawn after that.
@@ -127,11 +129,12 @@ def _failures(status: BatchStatus) -> list[Json]:
 
 
 def _later_run_id(run: RunReader) -> str | None:
-    """Return the latest run of the same project, if that is another one. They share their files."""
-    if not run.batch.project:
+    """Return the latest run that belongs to the same project or runs its tasks, if that is another one."""
+    if not (project := run.batch.project):
         return None
     with Journal.open(run.workspace.journal) as journal:
-        last = journal.project_ids(run.batch.project.request.slug)[-1]
+        related = {*journal.project_ids(project.request.slug), *journal.batches_with(project.published)}
+        last = next(id for id in reversed(journal.run_ids()) if id in related)
     return last if last != run.id else None
 
 
@@ -150,8 +153,13 @@ def _need(batch: BatchState, need: NextStep, reach: Reach) -> Json:
 def _question(question: QuestionStatus) -> Json:
     """Add the parsed plan. A project's evidence is a Markdown plan, except in an interview's rounds."""
     is_plan = question.evidence and not (question.symptom or question.has_default)
-    plan = document_of(question.evidence) if is_plan else None
-    return question.model_dump() | {"plan": plan, "workerQuestion": question.worker_question}
+    plan, asked = document_of(question.evidence) if is_plan else None, question.worker_question
+    gist = f"asks: {asked.splitlines()[0].replace('**', '')}" if asked else question.why
+    return question.model_dump() | {
+        "plan": plan,
+        "workerQuestion": asked and document_of(asked),
+        "gist": gist,
+    }
 
 
 def _actual_critical_path(run: RunReader) -> list[str]:

@@ -1,12 +1,13 @@
 """Comparing two versions for display. A worker may be busy, so nothing here locks a worktree."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from taskplane.git.command import NO_HOOKS, GitOutput, git, scratch_folder
-from taskplane.git.repository import Repository, literal_pathspecs, nul_terminated
+from taskplane.git.repository import Repository, nul_terminated
 from taskplane.git.worktree import Worktree
 
 _PLAIN = ("--find-renames", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative")
@@ -74,7 +75,7 @@ class Comparison:
         """Return the start of the patch of these files. An attribute cannot make a text file binary."""
         with scratch_folder(self.folder) as scratch:
             options = (*_PATCH, "--text", "--submodule=short", f"-U{context}", f"--output={scratch}/patch")
-            self._diff(options, literal_pathspecs(paths))
+            self._diff(options, list(map(_exactly, paths)))
             with (scratch / "patch").open("rb") as file:
                 return file.read(max_bytes)
 
@@ -95,6 +96,11 @@ class Comparison:
     def _diff(self, options: Sequence[str], paths: Sequence[str]) -> GitOutput:
         arguments = ("diff", *_PLAIN, *options, self.revisions, "--", *paths)
         return git(self.folder, *arguments, env=self.env, config=_CONFIG)
+
+
+def _exactly(path: str) -> str:
+    """Return a pathspec for this file alone. A literal one would also match all in a folder of that name."""
+    return ":(glob)" + re.sub(r"[*?\[\\]|.\Z", r"\\\g<0>", path, flags=re.DOTALL)
 
 
 def _all_but(paths: Sequence[str]) -> list[str]:

@@ -192,6 +192,12 @@ class Journal:
     def project_ids(self, slug: str) -> list[str]:
         return self._runs(f"{_IS_START} AND {_SLUG} = ?", slug)
 
+    def batches_with(self, task_ids: Sequence[str]) -> list[str]:
+        """Return the batches that started with any of these tasks."""
+        tasks = "SELECT 1 FROM json_each(body, '$.tasks') WHERE json_extract(value, '$.id')"
+        marks = ", ".join("?" for _ in task_ids)
+        return self._runs(f"type = 'batch_started' AND EXISTS ({tasks} IN ({marks}))", *task_ids)
+
     def project_of(self, run: str) -> str | None:
         slugs = self._db.execute(f"SELECT {_SLUG} FROM events WHERE run = ? ORDER BY seq LIMIT 1", (run,))
         return next((slug for (slug,) in slugs), None)

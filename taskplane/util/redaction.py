@@ -17,12 +17,13 @@ _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 # Keys with a vendor's prefix. An agent may come across one in a file.
 _VENDOR_KEYS = (
-    r"sk-(?<!\wsk-)(?![a-z]{1,15}(?:-[a-z]{1,15}){3,}(?![\w-]))[\w-]{32,}",  # Not sk-learn-and-so-on.
+    # Not sk-learn-and-so-on, and not within a word. A colour code ends in `m`, but is no word.
+    r"sk-(?:(?<!\wsk-)|(?<=[\[\d]msk-))(?![a-z]{1,15}(?:-[a-z]{1,15}){3,}(?![\w-]))[\w-]{32,}",
     r"gh[pousr]_\w{36,}",
     r"github_pat_\w{40,}",
     r"glpat-[\w-]{20,}",
     r"AIza[\w-]{35}",
-    r"(?:AKIA|ASIA)(?<!\w{5})[A-Z2-7]{16}(?<!EXAMPLE)\b",
+    r"(?:AKIA|ASIA)(?:(?<!\w{5})|(?<=[\[\d]m....))[A-Z2-7]{16}(?<!EXAMPLE)\b",
     r"xox[abprs]-\d[\w-]{20,}",
     r"[rs]k_live_\w{24,}",
     r"npm_[A-Za-z0-9]{36}\b",

@@ -86,7 +86,7 @@ def _settled_health(status: BatchStatus, result: ProjectResult | None) -> tuple[
     if status.integrated_at:
         return "succeeded", "Integrated"
     if awaits_only_answers(status):
-        return "held", "Needs an answer"
+        return "held", "Waiting for an answer"
     match status.phase:
         case "paused" if not status.at_rest:
             return "held", "Pausing"

@@ -11,6 +11,7 @@ from taskplane.util.clock import now
 from taskplane.util.model import Model
 from taskplane.views.live_facts import ids_still_working
 from taskplane.views.project_status import ProjectResult, project_result
+from taskplane.views.questions import unanswered_questions
 from taskplane.views.spending import Spending, spending
 from taskplane.views.task_status import ShownStage
 from taskplane.worktrees.run_paths import RunPaths
@@ -29,6 +30,7 @@ class BatchRecord(Model):
     phase: Phase  # The last phase in the journal, which is out of date if `engine_died`.
     running: bool
     engine_died: bool
+    is_waiting: bool  # It waits only for an answer, or every lane waits for its agent.
     total_tasks: int
     counts: dict[ShownStage, int]  # Every status is a key, even if its count is zero.
     cost_usd: float | None
@@ -42,6 +44,8 @@ class BatchRecord(Model):
         """The phase as it is shown to people."""
         if self.engine_died:
             return "engine died"
+        if self.is_waiting:
+            return "waiting"
         return "pausing" if self.running and self.phase == "paused" else self.phase
 
 
@@ -77,6 +81,7 @@ def batch_record(workspace: Workspace, batch: BatchState, *, has_engine: bool) -
         phase=batch.idle_phase() if batch.integration else batch.phase,
         running=is_open and has_engine,
         engine_died=is_open and not has_engine,
+        is_waiting=_is_waiting(batch),
         total_tasks=len(batch.tasks),
         counts={status: counts[status] for status in STATUS_ORDER},
         cost_usd=usage.cost_usd,
@@ -85,3 +90,10 @@ def batch_record(workspace: Workspace, batch: BatchState, *, has_engine: bool) -
         project=batch.project and batch.project.request.slug,
         result=project_result(batch),
     )
+
+
+def _is_waiting(batch: BatchState) -> bool:
+    if batch.idle:
+        return bool(unanswered_questions(batch)) and not batch.needs_resume
+    waits = [batch.work_item(id).last_attempt.waiting for id in batch.lanes.values()]
+    return bool(waits) and all(waits) and not batch.queue.stack

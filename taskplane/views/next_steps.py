@@ -176,7 +176,7 @@ def why_no_work_starts(batch: BatchState) -> str | None:
 def delivery_outlook(batch: BatchState, state: TaskState) -> str:
     """Say when the task's worker would get a message that is sent now."""
     if state.can_be_steered_now:
-        return "the worker gets it when its present tool call ends"
+        return "the worker gets it when its current tool call ends"
     if state.stage == "merging" or state.merge.was_held:
         return "its worker has finished, and gets it only if the task is sent back"
     if state.stage in ("failed", "skipped"):

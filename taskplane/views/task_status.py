@@ -17,6 +17,7 @@ from taskplane.util.roots import shown_id
 from taskplane.views.live_facts import CommandStatus, command_in_lane, last_output
 from taskplane.views.spending import CallStatus, Spending, call_status, spending
 from taskplane.worktrees.run_paths import RunPaths
+from taskplane_supervisor.policy import costs_retry
 
 # With no engine, "stopped" replaces "running" and "merging" for a task that no runner works on.
 ShownStage = TaskStage | Literal["stopped"]
@@ -163,8 +164,8 @@ def as_stopped(status: TaskStatus) -> TaskStatus:
 
 
 def _is_failure(recovery: RemedyChosen) -> bool:
-    is_ordinary = recovery.symptom in ("conflict", "question", "segment_wanted")
-    return not is_ordinary and recovery.by != SUPERVISOR  # The supervisor's choice repeats a known failure.
+    """Whether the task failed, and not its machine. The supervisor's choice repeats a known failure."""
+    return costs_retry(recovery.symptom) and recovery.symptom != "question" and recovery.by != SUPERVISOR
 
 
 def _task_fields(state: TaskState, *, is_workspace: bool) -> dict[str, object]:

@@ -15,9 +15,9 @@ from taskplane.agents.adapters.provider_errors import failure_event
 from taskplane.agents.answers import InvalidAnswer, parse_answer, trailing_json
 from taskplane.checks.junit import read_reports
 from taskplane.core.models.reviews import ReviewFinding, Verdict
-from taskplane.dashboard.previews import split_patch
 from taskplane.diagnostics.checkers import run_checkers
 from taskplane.diagnostics.codebase import Codebase
+from taskplane.git.comparison import Comparison
 from taskplane.git.diffs import numstat
 from taskplane.git.edits import edits_between, edits_in
 from taskplane.git.index import read_index
@@ -144,7 +144,9 @@ def test_file_names_come_back_from_git_as_they_are(tmp_path_factory, lengths):
     old, new = repository.commit("HEAD^"), repository.commit("HEAD")
 
     assert {each.path: each.lines[0] for each in numstat(repository, old, new)} == lengths
-    assert {each.name: each.added for each in split_patch(git(root, "diff", old, new)).files} == lengths
+    comparison = Comparison.between(repository, old, new)
+    assert {each.path: each.lines[0] for each in comparison.files([])} == lengths
+    assert {name: comparison.patch([name], 3, 10**6).count(b"\n+diff") for name in lengths} == lengths
     assert {*repository.blobs(new)} == {*repository.changed_paths(old, new)} == {*lengths}
     assert {*edits_between(repository, old, new)} == {*edits_in(repository, f"{old}..{new}")} == {*lengths}
     assert {each.path for each in read_index(root)} == {*lengths}

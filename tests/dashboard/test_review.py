@@ -28,14 +28,15 @@ def test_every_kind_of_change_is_visible_whatever_its_size(project, page):
         "gone": "bye\n",
         "run.sh": "true\n",
         "dos.txt": "a\nb\n",
-        "settings": f"{KEY}\n",
+        "settings": f"\x1b[1m{KEY}\n",
     }
     for name, text in files.items():
         project.write(name, text)
     project.write(".gitattributes", "marked.txt -diff\nschema.py linguist-generated\n")
     does = r"""
         seq 4500 | sed 's/.*/def f&(): return "&"/' > big.py; seq 60000 > uv.lock; seq 900000 > huge.txt
-        git mv 'old name' 'new name'; echo more >> 'new name'; rm gone; chmod +x run.sh
+        git mv 'old name' moved; mkdir 'old name'; git mv moved 'old name/new'; echo other > 'old name/a'
+        echo more >> 'old name/new'; rm gone; chmod +x run.sh
         printf 'a\r\nb\r\n' > dos.txt; printf 'x\0y' > image.png; echo text > marked.txt; echo 1 > schema.py
         echo more >> settings; echo ++ > 'q"é'; echo odd > "$(printf 'z\377')"; tick
     """
@@ -49,7 +50,7 @@ def test_every_kind_of_change_is_visible_whatever_its_size(project, page):
     press(file(page, "huge.txt"), "Show more lines")
     expect(file(page, "huge.txt").locator(".diff-line")).to_have_count(10_000)
     for name, text in {
-        "new name": r"renamed from old name.*\+more",
+        "old name/new": r"renamed from old name.*\+more",
         "gone": "deleted.*−bye",
         "run.sh": "now executable",
         "dos.txt": "from LF to CRLF",
@@ -92,7 +93,8 @@ def test_comments_on_lines_outlive_a_reload_and_go_as_one_revision(project, page
 
 
 def test_a_long_check_log_opens_at_its_failure_and_can_be_had_whole(project, page):
-    noise = "seq 100000; echo 'FAILED tests/test_a.py::test_sum'; seq 100000"
+    project.write("key", f"\x1b[32m{KEY}\x1b[0m\n")
+    noise = "seq 100000; cat key; echo 'FAILED tests/test_a.py::test_sum'; seq 100000"
     project.configure(
         merge={"verify": [f"[ ! -e out/TP-1 ] || {{ {noise}; exit 1; }}"]}, failure={"maxRetries": 0}
     )
@@ -104,6 +106,7 @@ def test_a_long_check_log_opens_at_its_failure_and_can_be_had_whole(project, pag
     expect(checks.locator("mark")).to_have_text("FAILED tests/test_a.py::test_sum")
     expect(checks.locator("mark")).to_be_in_viewport()
     expect(checks).to_contain_text("failed in 1 rerun too")
+    assert KEY not in checks.inner_text()
     press(checks, "Load all")
     expect(checks.locator(".log strong", has_text="Rerun 1")).to_have_count(1)
 

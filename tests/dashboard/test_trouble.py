@@ -114,9 +114,11 @@ def question(project, page):
 
 
 def test_a_typed_answer_goes_to_the_worker_and_outlives_back(project, page, question):
-    expect(region(page, "Progress")).to_contain_text("Needs an answer")
+    expect(region(page, "Progress")).to_contain_text("Waiting for an answer")
     expect(page.get_by_role("button", name="Resume")).to_have_count(0)
-    expect(question.get_by_role("heading")).to_have_text("TP-1 asks: Postgres or SQLite?")
+    expect(question.locator(".prose")).to_have_text("Postgres or SQLite?")
+    expect(go(page, "Batches").locator(".badge")).to_contain_text("waiting")
+    go(page, "Overview")
     assert "waits for your answer" in project.run("orch-resume", "--detach")
     output = project.run("orch-wait", code=3)
     assert "waiting for an answer" in output and "TP-1 asks: Postgres or SQLite?" in output
@@ -124,6 +126,8 @@ def test_a_typed_answer_goes_to_the_worker_and_outlives_back(project, page, ques
     question.get_by_label("Your answer").fill("SQLite")
     go(page, "Costs")
     page.go_back()
+    press(question, "Fail")
+    expect(question.get_by_role("alert")).to_contain_text("Fail would not send what you have typed")
     press(question, "Answer")
 
     expect(region(page, "Progress")).to_contain_text("1 of 1 landed")

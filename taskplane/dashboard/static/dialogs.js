@@ -22,8 +22,8 @@ function skip({ target }) {
 function revise({ batchId, target }, key) {
   const ownKey = commentsKey(batchId, target);
   const comments = writtenComments(ownKey);
-  const item = ([place, { file, line, text }]) =>
-    h("li", { key: place }, h("div", h("code", `${file}:${line}`), h("p", text)), h("button.quiet", { type: "button", onclick: () => saveComment(ownKey, place) }, "Delete"));
+  const item = ([place, { file, line, code, text }]) =>
+    h("li", { key: place }, h("div", h("small", `${file}:${line} `), h("code", code.trim().slice(0, 80)), h("p", text)), h("button.quiet", { type: "button", onclick: () => saveComment(ownKey, place) }, "Delete"));
   return {
     title: `Revise ${target}`,
     verb: comments.length ? `Send ${counted(comments.length, "comment")}` : "Revise",

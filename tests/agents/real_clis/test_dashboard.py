@@ -21,7 +21,7 @@ def test_a_steer_reaches_the_model_and_a_rate_limit_shows_as_a_wait(project, ser
         expect(region(page, "Lanes")).to_contain_text(re.compile(r"worker \(claude\), \d+ s.*: Bash until"))
         node(page, "TP-001").click()
         press(page, "Steer")
-        expect(page.get_by_role("dialog")).to_contain_text("when its present tool call ends")
+        expect(page.get_by_role("dialog")).to_contain_text("when its current tool call ends")
         page.get_by_label("Message").fill("Paint it blue")
         confirm(page, "Send")
         project.release("shell")

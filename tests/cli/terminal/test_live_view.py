@@ -28,7 +28,7 @@ def test_one_look_shows_the_lanes_the_queue_the_cost_and_what_needs_the_operator
     project.commit()
     pane = Pane(project, "orch", "all")
 
-    screen = pane.shows("context 42%", "TP-3 checking", "NEEDS YOU TP-2 failed", "1/2 items")
+    screen = pane.shows("context 42%", "checking TP-3", "NEEDS YOU TP-2 failed", "1/2 items")
 
     assert "TP-1  [bold red]x[/] [/nope] :smile: 漢字" in screen
     assert "step 2: Write" in screen and "Bash pytest -q [/x]" in screen

@@ -9,8 +9,9 @@ import { badge, clock, duration, money, resultTone } from "../format.js";
 const PAGE = 20;
 const TONES = { completed: "succeeded", failed: "failed", paused: "held", stopped: "held" };
 
-function outcome({ phase, engineDied, integratedAt, endedAt, result }) {
+function outcome({ phase, engineDied, isWaiting, integratedAt, endedAt, result }) {
   if (engineDied) return badge("failed", "engine died");
+  if (isWaiting) return badge("waiting");
   if (result && endedAt && !result.isSuccess) return [badge(resultTone(result), result.state), h("small.below", result.stop ?? result.words, integratedAt && "; integrated")];
   return integratedAt ? badge("succeeded", "integrated") : badge(TONES[phase] ?? "running", phase);
 }

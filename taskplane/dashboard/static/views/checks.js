@@ -15,7 +15,7 @@ export function checkResult({ name, status, how, failedTests, reruns, flaky }) {
 function outcome({ results, atFault, hasLanded }, taskId) {
   if (results.every((result) => result.status === "passed")) return badge("succeeded", "passed");
   if (atFault === taskId) return badge("failed", "this task was at fault");
-  if (atFault) return badge("skipped", `${atFault} was at fault, not this task`);
+  if (atFault) return badge("skipped", `${atFault} was at fault`);
   return badge("held", hasLanded ? "landed, with failures that it did not cause" : "failed; no task was found at fault");
 }
 

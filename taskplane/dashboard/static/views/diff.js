@@ -66,7 +66,10 @@ function body(path, { id, name, version }, fileKey, key) {
   if (!found || found.error) return empty(found?.error ?? "Loading…");
   const ownComments = JSON.stringify(Object.values((key && draft(key)) ?? {}).filter((comment) => comment.file === name));
   const hasContext = context < MOST_CONTEXT && found.lines.some((line) => line.kind === "context");
+  const places = key && ownComments !== "[]" && new Set(found.lines.map((line) => placeOf(name, line)));
+  const outdated = places ? Object.entries(draft(key)).filter(([place, comment]) => comment.file === name && !places.has(place)) : [];
   return [
+    h("div", outdated.map(([place, { line, code }]) => h("div", h("p.file-note", `Your comment on line ${line}, which is no longer shown there: `, h("code", code)), editor(key, place)))),
     found.notes.map((note) => h("p.file-note", withCode(note))),
     found.lines.length + found.notes.length === 0 && h("p.file-note", "No line has changed."),
     rows(found, name, key, ownComments),

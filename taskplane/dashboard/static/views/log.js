@@ -9,11 +9,14 @@ import { part, setPart, state } from "../store.js";
 const ALL_PAGES = 1e6;
 const withHeadings = (text) => text.split(/^((?:==|--) .*)$/m).map((each, n) => (n % 2 ? h("strong", each) : each));
 
+/** When earlier lines are loaded above, the reader keeps their distance from the failure or the end. */
 function place(node, found) {
   const failure = node.querySelector("mark");
-  if (failure && node.placed !== found) node.scrollTop = failure.offsetTop - node.clientHeight / 3;
-  else if (!failure && !node.isLeft) node.scrollTop = node.scrollHeight;
-  node.placed = found;
+  const anchor = failure?.offsetTop ?? node.scrollHeight;
+  if (!failure && !node.isLeft) node.scrollTop = anchor;
+  else if (!node.placed) node.scrollTop = anchor - node.clientHeight / 3;
+  else if (found.leftOutBefore < node.placed.leftOutBefore) node.scrollTop += anchor - node.placed.anchor;
+  node.placed = { anchor, leftOutBefore: found.leftOutBefore };
 }
 
 const lines = memo((found) => {

@@ -13,8 +13,21 @@ const choiceName = (choice) => CHOICE_NAMES[choice] ?? capital(choice.replace("-
 const requestFor = (id) => ({ button: "answer", target: id });
 const keyFor = (id) => draftKey(state.head.batchId, requestFor(id));
 
-function form(id, onsubmit, ...children) {
-  return h("form.need.question", { key: id, "aria-label": `Question ${id}`, onsubmit }, children);
+const reachesWorker = (choice) => !["skip", "fail"].includes(choice);
+const hasText = (id) => Boolean(draft(keyFor(id))?.trim());
+
+/** `takesText` says which choices send the text box. */
+function form(id, { takesText, sender }, fields, choices) {
+  const send = submitting(state.head.batchId, requestFor(id));
+  const onsubmit = (event) => {
+    const dropsText = hasText(id) && !takesText(event.submitter.value);
+    setPart(id, { refused: dropsText && event.submitter.textContent });
+    if (dropsText) event.preventDefault();
+    else send(event);
+  };
+  const refused = hasText(id) && part(id).refused;
+  const notice = refused && refusal({ error: `${refused} would not send what you have typed`, hint: `press ${sender} to send it, or delete the text` });
+  return h("form.need.question", { key: id, "aria-label": `Question ${id}`, onsubmit }, fields, notice, h("div.choices", choices));
 }
 
 function option(id, { choice, does, risk }, { name = choiceName(choice), isMain, needsText }) {
@@ -24,48 +37,31 @@ function option(id, { choice, does, risk }, { name = choiceName(choice), isMain,
 
 /** The answer restarts the worker, with the text as a message. */
 function workerQuestion({ id, taskId, workerQuestion: asked, options }) {
-  const others = options.filter(({ choice }) => choice !== "restart");
-  return form(
-    id,
-    submitting(state.head.batchId, requestFor(id)),
-    h("h3.asked", taskLink(taskId), " asks: ", withCode(asked)),
-    textBox(keyFor(id), "Your answer", { required: true }),
-    h("div.choices", option(id, { choice: "restart", does: "its worker continues with your answer" }, { name: "Answer", isMain: true, needsText: true }), others.map((each) => option(id, each, {}))),
-  );
+  const fields = [h("h3", taskLink(taskId), " asks:"), prose(asked), textBox(keyFor(id), "Your answer", { required: true })];
+  const answer = option(id, { choice: "restart", does: "its worker continues with your answer" }, { name: "Answer", isMain: true, needsText: true });
+  const others = options.filter(({ choice }) => choice !== "restart").map((each) => option(id, each, {}));
+  return form(id, { takesText: reachesWorker, sender: "Answer" }, fields, [answer, others]);
 }
 
 function recoveryQuestion({ id, taskId, why, evidence, options, recommended }) {
-  return form(
-    id,
-    submitting(state.head.batchId, requestFor(id)),
+  const fields = [
     h("h3", taskId && taskLink(taskId), ` Question ${id}: `, withCode(why)),
     h("pre.evidence", { tabindex: 0 }, evidence),
     taskId && textBox(keyFor(id), "Message for the worker", { rows: 2, placeholder: "A message for the worker, if any" }),
-    h("div.choices", options.map((each) => option(id, each, { isMain: each.choice === recommended }))),
-  );
+  ];
+  const choices = options.map((each) => option(id, each, { isMain: each.choice === recommended }));
+  return form(id, { takesText: reachesWorker, sender: choiceName("restart") }, fields, choices);
 }
 
-/** Only the choice that `wordy` names takes a text. */
+/** The choice that `wordy` names needs a text, and a rejection may give one as its reason. */
 function projectQuestion({ id, why, plan, evidence, options, recommended, wordy }) {
-  const hasText = Boolean(draft(keyFor(id))?.trim());
-  const send = submitting(state.head.batchId, requestFor(id));
-  const onsubmit = (event) => {
-    const { value } = event.submitter;
-    const dropsText = hasText && value !== wordy;
-    setPart(id, { refused: dropsText && value });
-    if (dropsText) event.preventDefault();
-    else send(event);
-  };
-  const refused = hasText && part(id).refused;
-  return form(
-    id,
-    onsubmit,
+  const fields = [
     h("h3.asked", `Question ${id}: `, withCode(why)),
     evidence && h("div.plan", { tabindex: 0 }, plan ? prose(plan) : h("pre", evidence)),
     wordy && textBox(keyFor(id), wordy === "answer" ? "Your answer" : "What should change?", { required: true }),
-    refused && refusal({ error: `${choiceName(refused)} would not send what you have typed`, hint: `press ${choiceName(wordy)} to send it, or delete the text` }),
-    h("div.choices", options.map((each) => option(id, each, { isMain: each.choice === (hasText ? wordy : recommended), needsText: each.choice === wordy }))),
-  );
+  ];
+  const choices = options.map((each) => option(id, each, { isMain: each.choice === (hasText(id) ? wordy : recommended), needsText: each.choice === wordy }));
+  return form(id, { takesText: (choice) => [wordy, "reject"].includes(choice), sender: wordy && choiceName(wordy) }, fields, choices);
 }
 
 export function question(asked) {

@@ -53,18 +53,23 @@ function cost({ usage, budgetUsd, costLeftUsd, overBudget, endedAt, project }) {
   return tile("Cost", figure, notes.filter(Boolean).join(" · "), budgetUsd && meter(spent / budgetUsd, isTight ? "held" : "running"));
 }
 
+function planCommands({ slug, publishedTaskIds, hasChildren }) {
+  const plain = hasChildren ? "" : `, or \`taskplane orch ${publishedTaskIds.join(" ")}\` without QA`;
+  return `Run \`taskplane autopilot ${slug}\`${plain}`;
+}
+
 function attention(head) {
   if (needCount()) {
-    const { taskId, why, what, workerQuestion } = head.questions[0] ?? head.needs[0];
+    const { taskId, gist, what } = head.questions[0] ?? head.needs[0];
     const count = counted(needCount(), head.needCount ? "thing" : "question");
-    return tile("Needs you", [sign("held"), h("a", { href: href({}) }, count)], withCode([taskId, workerQuestion ? `asks: ${workerQuestion}` : (why ?? what)].join(" ")), null, "urgent");
+    return tile("Needs you", [sign("held"), h("a", { href: href({}) }, count)], withCode([taskId, gist ?? what].join(" ")), null, "urgent");
   }
   if (head.canIntegrate) return tile("Needs you", "To integrate", ["Run ", h("code", "taskplane orch-integrate")]);
   if (head.review) return tile("Needs you", "To review", ["Begin with the ", h("a", { href: href({ view: "files" }) }, "summary")]);
   if (head.concerns.length) return tile("Needs you", [sign("held"), h("a", { href: href({}) }, "Have a look")], withCode(capital(head.concerns[0])), null, "urgent");
   if (!head.atRest) return tile("Needs you", "Nothing", "You can leave it alone");
   if (head.laterRunId) return tile("Needs you", "Nothing", [h("a", { href: href({ batch: head.laterRunId }) }, "A later run"), " continues this project"]);
-  if (head.project?.publishedTaskIds.length && !head.project.handedTo) return tile("Needs you", "To run the plan", ["Run ", h("code", `taskplane autopilot ${head.project.slug}`)]);
+  if (head.project?.publishedTaskIds.length && !head.project.handedTo) return tile("Needs you", "To run the plan", withCode(planCommands(head.project)));
   if (head.result?.isSuccess === false && head.integratedAt) return tile("Needs you", "Nothing", "It was integrated as it was");
   const left = head.totalTasks - head.succeededTasks;
   if (!left) return tile("Needs you", "Nothing", "Nothing is left to do");
