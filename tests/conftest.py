@@ -11,6 +11,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--real-exec", action="store_true", help="Run every test as if it were marked real_exec."
     )
+    parser.addoption("--update-prompts", action="store_true", help="Rewrite the snapshots of the prompts.")
 
 
 @pytest.fixture(autouse=True)

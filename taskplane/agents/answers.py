@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
+from taskplane.core.models.notepad import NOTE_KINDS
 from taskplane.util.model import Model
 from taskplane.util.redaction import redacted
 
@@ -20,7 +21,9 @@ AnswerT = TypeVar("AnswerT", bound=Model)
 
 
 class Note(Model):
-    kind: str = Field("note", description="learning, decision, issue or problem.")
+    kind: str = Field(
+        "note", description=" ".join(f"`{kind}`: {meaning}." for kind, meaning in NOTE_KINDS.items())
+    )
     text: str
 
     @model_validator(mode="before")
@@ -30,16 +33,12 @@ class Note(Model):
 
 
 class WorkerResult(Model):
-    summary: str | None = Field(
-        None, description="What has changed and why, for the commit message. Put any doubt after `Caveat:`."
-    )
-    question: str | None = Field(
-        None, description="What is not yours to decide. The task waits for the answer."
-    )
-    no_change: str | None = Field(None, description="Why nothing had to change.")
+    summary: str | None = Field(None, description="What has changed and why.")
+    question: str | None = Field(None, description="Only if you are stuck.")
+    no_change: str | None = Field(None, description="Only if the task needs no change at all: why.")
     segment: str | None = Field(None, description="In a workspace, a further repository that must change.")
     segment_work: str | None = Field(None, description="What must change there, and why.")
-    notes: tuple[Note, ...] = Field((), description="What you found that others should know.")
+    notes: tuple[Note, ...] = Field((), description="For the notepad.")
 
 
 class InvalidAnswer(Exception):

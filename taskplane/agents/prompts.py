@@ -1,12 +1,12 @@
 """Renders the agents' prompts, and the documents that Taskplane writes, from Jinja templates."""
 
-import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from taskplane.agents.answer_format import answer_format
 from taskplane.agents.roles import Role
 from taskplane.core.crossrepo.spec import Contract
 from taskplane.tasks.parse.markdown import code_span, demote_headings, fenced, one_line
@@ -17,6 +17,7 @@ def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("taskplane.agents"),
         undefined=StrictUndefined,
+        keep_trailing_newline=True,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
@@ -25,8 +26,10 @@ def _templates() -> Environment:
     return templates
 
 
-def render_prompt(role: Role, template: str, /, **variables: object) -> str:
-    schema = json.dumps(role.answer.model_json_schema() if role.answer else None)
+def render_prompt(
+    role: Role, template: str, unused_fields: Collection[str] = (), /, **variables: object
+) -> str:
+    schema = answer_format(role.answer, unused_fields) if role.answer else None
     return _templates().get_template(f"{template}.md.j2").render(variables, schema=schema)
 
 

@@ -32,10 +32,16 @@ class _Row:
     is_own: bool
 
 
-def roster_text(workspace: Workspace, config: Config, agent_flag: str | None = None) -> str:
-    """Render the roster as Markdown sections, or as "" if the config turns every section off."""
+def roster_text(
+    workspace: Workspace, config: Config, agent_flag: str | None = None, *, only_choices: bool = False
+) -> str:
+    """Render the roster as Markdown sections, or as "" if the config turns every section off.
+
+    With `only_choices`, it leaves out the built-in roles, as no task can be given to one.
+    """
     selector = AgentSelector(workspace, config, agent_flag)
-    rows = [row for role in project_roles(workspace).values() if (row := _row(selector, role))]
+    roles = (role for role in project_roles(workspace).values() if role.is_own or not only_choices)
+    rows = [row for role in roles if (row := _row(selector, role))]
     categories = []
     for name, category in CATEGORIES.items():
         classification = Classification(category=name, source="stated", tier=category.tier)

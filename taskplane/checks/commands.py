@@ -16,7 +16,7 @@ from taskplane.settings.models.config import Config
 from taskplane.util.files import write_anew
 from taskplane.util.redaction import redacted
 from taskplane.util.text import with_newlines
-from taskplane.worktrees.shell import CommandRun, Variables, WorktreeShell
+from taskplane.worktrees.shell import Variables, WorktreeShell
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 _MAX_LINE_LENGTH = 1000  # Some patterns take quadratic time.
@@ -93,7 +93,7 @@ def _run(shell: WorktreeShell, command: str, config: Config, log: Path, variable
     if (result := run.result(shell.repo)).status != "failed":
         return _ParsedRun(result, TestReport(), [])
     tree = shell.worktree.path
-    text, is_whole = _read_log(run)
+    text, is_whole = read_log(run.log, run.offset)
     lines = [line[:_MAX_LINE_LENGTH].rstrip() for line in _strip_folder(text, tree).rstrip().split("\n")]
     written = read_reports(tree, shell.worktree.sandbox.report_files(command), started.stat().st_mtime_ns)
     written = replace(written, failed=tuple(_strip_folder(redacted(name), tree) for name in written.failed))
@@ -103,13 +103,13 @@ def _run(shell: WorktreeShell, command: str, config: Config, log: Path, variable
     return _ParsedRun(result, TestReport(names, tests.count, cut_short), lines)
 
 
-def _read_log(run: CommandRun) -> tuple[str, bool]:
-    """Return the redacted output, or its end if it is too long, and whether that is all of it."""
-    with run.log.open("rb") as log:
-        start = max(run.offset, log.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES)
+def read_log(file: Path, offset: int) -> tuple[str, bool]:
+    """Return the redacted output from `offset` on, or its end if it is too long, and whether it is whole."""
+    with file.open("rb") as log:
+        start = max(offset, log.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES)
         log.seek(start)
         text = log.read(MAX_OUTPUT_BYTES).decode(errors="replace")
-    return redacted(with_newlines(text)), start == run.offset
+    return redacted(with_newlines(text)), start == offset
 
 
 def _strip_folder(text: str, tree: Path) -> str:

@@ -11,6 +11,7 @@ _MAX_CHARACTERS = 8000
 _MAX_FAILING_LINES = 16
 _SHOWN_LINES = 20
 _MAX_LINE_WIDTH = 240
+_MAX_DIGEST_LINES, _DIGEST_END_LINES = 50, 3
 _HEADING = "-- the failing lines, from above:"
 
 # A line that reports a failure, and how many of the lines after it explain the failure.
@@ -31,6 +32,7 @@ _FAILURES = (
     (r"\S+[:(]\d+\S* (- )?(fatal )?error\b|\S+:\d+:\d+: [A-Z]+\d+ | +\d+:\d+ +error ", 0),  # Linters.
 )
 _FAILURE = re.compile("|".join(f"(?P<n{index}>{pattern})" for index, (pattern, _) in enumerate(_FAILURES)))
+_TEST_LOCATION = re.compile(r"_+ \S.* _+$|> {3}|\S+\.py:\d+: ")  # pytest's heading, statement and line.
 _STACK_FRAME = re.compile(r" +(at |\d+: )| *stack backtrace:")
 
 
@@ -39,7 +41,28 @@ def excerpt(lines: Sequence[str]) -> str:
     failing = _failing_lines(lines)[-_MAX_FAILING_LINES:]
     if not set(failing) <= set(lines[-_SHOWN_LINES:]):
         lines = [*lines, _HEADING, *(shortened(line, _MAX_LINE_WIDTH) for line in failing)]
-    return "".join(f"{line}\n" for line in lines[-_MAX_CHARACTERS:])[-_MAX_CHARACTERS:]
+    text = "".join(f"{line}\n" for line in lines[-_MAX_CHARACTERS:])
+    if len(text) <= _MAX_CHARACTERS:
+        return text
+    return text[-_MAX_CHARACTERS - 1 :].partition("\n")[2] or text[-_MAX_CHARACTERS:]
+
+
+def failure_digest(output: str) -> str:
+    """Reduce an excerpt to the failing tests and their messages, or to its end if it names no failure."""
+    lines = output.strip("\n").splitlines()
+    if not (failing := {*_failing_lines(lines)}):
+        return "\n".join(lines[-_SHOWN_LINES:])
+    # The last lines have the test runner's count, and any explanation that Taskplane has added.
+    kept = [line for line in lines if line in failing or _TEST_LOCATION.match(line)][-_MAX_DIGEST_LINES:]
+    ending = (line for line in lines[-_DIGEST_END_LINES:] if line.strip() and line != _HEADING)
+    return "\n".join(
+        dict.fromkeys(
+            [
+                *(shortened(line, _MAX_LINE_WIDTH) for line in kept),
+                *(line for line in ending if line not in kept),
+            ]
+        )
+    )
 
 
 def reports_failure(line: str) -> bool:

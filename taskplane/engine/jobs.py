@@ -9,6 +9,7 @@ from typing import Any
 from taskplane.agents.roles import MERGER, PLANNER, REVIEWER, ROLES, SUPERVISOR, TESTER, WORKER, Role
 from taskplane.agents.roster import roster_text
 from taskplane.agents.selection import AgentSelector, RoleAssignment
+from taskplane.checks.commands import read_log
 from taskplane.core import events as e
 from taskplane.core.actions import QueuedWork, RunAttempt
 from taskplane.core.live_settings import LiveJobSettings
@@ -19,7 +20,7 @@ from taskplane.core.projects.request import Consultation
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import ConsultationState, MergeItem, OperatorMergeState, WorkItem
-from taskplane.journal.queries import notepad_entries, runs_sharing_notepad
+from taskplane.journal.queries import notepad_entries
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.branches import Branches
 from taskplane.merge_queue.stacking import Stacker
@@ -46,6 +47,11 @@ class JobBuilder:
         self._item = item = deepcopy(batch.work_item(action.task_id))
         self._queued = QueuedWork.of(batch, item.id) if isinstance(item, MergeItem) else None
         self._tasks = {id: state.task for id, state in batch.tasks.items()}
+        self._messages = {
+            id: tuple(message.text for message in state.messages if message.delivered_at)
+            for id, state in batch.tasks.items()
+            if state.messages
+        }
         self._config, self._tips, self._bases = batch.config, batch.commits, batch.bases
         self._layout, self._agent_flag = batch.start.placement, batch.start.overrides.agent
         self._repos = self._layout.with_task_repo(item.subject.repos)
@@ -80,14 +86,23 @@ class JobBuilder:
         selector = self._selector(state.task)
         common = {**self._common, "tips": self._tips, "task": state.task, "saved": saved}
         reviews = tuple(review for review in state.reviews if review.kind != "suite")
+        revision = state.open_revision
+        summary = (revision or state).summary
         match state.last_attempt.role:
             case "merger":
                 rivals = self._conflicting_tasks(saved, state.merge.conflicts)
-                return jobs.MergerJob(**common, seats=_assign(selector, MERGER), rivals=rivals)
+                return jobs.MergerJob(
+                    **common,
+                    seats=_assign(selector, MERGER),
+                    rivals=rivals,
+                    messages=self._messages_to(state.task, *rivals),
+                )
             case "reviewer":
                 assert state.suite.last_request
                 seats = _assign(selector, REVIEWER)
-                return jobs.SuiteReviewJob(**common, seats=seats, suite_review=state.suite.last_request)
+                return jobs.SuiteReviewJob(
+                    **common, seats=seats, suite_review=state.suite.last_request, summary=summary
+                )
             case "supervisor":
                 return jobs.SupervisorJob(
                     **common,
@@ -98,14 +113,14 @@ class JobBuilder:
                     roster=self._roster(),
                     messages=tuple(message.text for message in state.messages),
                 )
-        revision = state.open_revision
         return jobs.WorkerJob(
             **common,
             seats=self._worker_assignments(selector, state),
             handoff=replace(state.handoff, findings=state.handoff.findings[-_MAX_FINDINGS:]),
             reviews=reviews,
             notepad=self._notepad(state.task),
-            summary=(revision or state).summary,
+            summary=summary,
+            check_log=self._check_log(state.handoff.rejection),
             landed_steps=tuple(step.number for step in revision.before.task.steps) if revision else (),
         )
 
@@ -117,7 +132,13 @@ class JobBuilder:
         seats, saved = _assign(self._selector(), MERGER), self._in_own_repos(work)
         rivals = self._conflicting_tasks(saved, item.merge.conflicts, without=rejected)
         return jobs.OperatorMergeJob(
-            **self._common, tips=tips, saved=saved, seats=seats, errand=item.request, rivals=rivals
+            **self._common,
+            tips=tips,
+            saved=saved,
+            seats=seats,
+            errand=item.request,
+            rivals=rivals,
+            messages=self._messages_to(*rivals),
         )
 
     def _consultant_job(self, call: Consultation) -> jobs.ConsultantJob:
@@ -145,16 +166,23 @@ class JobBuilder:
         ids = self._branches.tasks_that_changed(work, self._tips, conflicts)
         return tuple(self._tasks[id] for id in ids if id in self._tasks and id not in without)[:_MAX_TASKS]
 
+    def _messages_to(self, *tasks: Task) -> jobs.TaskMessages:
+        return {task.id: self._messages[task.id] for task in tasks if task.id in self._messages}
+
+    def _check_log(self, rejection: e.MergeRejected | None) -> str:
+        if rejection and rejection.log and (file := self._paths.logs / rejection.log).is_file():
+            return read_log(file, rejection.log_start)[0]
+        return ""
+
     def _notepad(self, task: Task) -> NotepadExcerpt:
         with Journal.open(self._workspace.journal) as journal:
-            run_ids = runs_sharing_notepad(journal, self._paths.names.batch_id)
-            entries = notepad_entries(journal, run_ids)
+            entries = notepad_entries(journal)
         if not entries:
             return NotepadExcerpt()
         return relevant_entries(entries, task, self._tasks, self._config.task_runner.notepad.max_prompt_chars)
 
     def _roster(self) -> str:
-        return roster_text(self._workspace, self._config, self._agent_flag)
+        return roster_text(self._workspace, self._config, self._agent_flag, only_choices=True)
 
     def _selector(self, task: Task | None = None) -> AgentSelector:
         return AgentSelector(self._workspace, self._config, self._agent_flag, task)

@@ -1,9 +1,9 @@
 """Reading notepad entries and earlier rejections from the journal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
-from taskplane.core.events import NoteAdded, NoteReported
+from taskplane.core.events import NoteAdded, NoteDeleted, NoteReported
 from taskplane.core.models.notepad import MAX_NOTE_LENGTH, NotepadEntry
 from taskplane.journal.store import Journal
 from taskplane.tasks.task import Task
@@ -11,20 +11,26 @@ from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
 
 WORKER = "worker"
+NO_RUN = ""  # The journal keeps a change to the notepad under this ID if it belongs to no run.
 
 
-def notepad_entries(journal: Journal, runs: Iterable[str]) -> list[NotepadEntry]:
-    """Return the entries of these runs, oldest first."""
-    entries = (notepad_entry_of(run, note) for run in runs for note in journal.notes(run))
+def notepad_entries(journal: Journal, name: str | None = None) -> list[NotepadEntry]:
+    """Return the entries, oldest first. With the `name` of a run or a project, return only its own."""
+    entries: list[NotepadEntry] = []
+    for run, event in journal.notes():
+        if isinstance(event, NoteDeleted):
+            entries = [entry for entry in entries if entry.id != event.note_id]
+        elif isinstance(event, NoteAdded | NoteReported):
+            entries.append(notepad_entry_of(run, event))
+    if name and name != "all":
+        runs = runs_called(journal, name)
+        entries = [entry for entry in entries if entry.batch_id in runs]
     return sorted(entries, key=lambda entry: entry.time)
 
 
-def notepad_runs(journal: Journal, name: str | None) -> list[str]:
-    """Return the runs whose entries make up a notepad. `name` is a run's ID, a project's name, or `all`."""
-    ids = journal.run_ids()
-    if name is None or name == "all":
-        return ids
-    if not (found := runs_sharing_notepad(journal, name) if name in ids else journal.project_ids(name)):
+def runs_called(journal: Journal, name: str) -> list[str]:
+    """Return the run with that ID, or the runs of the project with that name."""
+    if not (found := [name] if name in journal.run_ids() else journal.project_ids(name)):
         raise UserError(f"no batch or project is called {name}", hint="see `taskplane history`")
     return found
 
@@ -39,15 +45,10 @@ def checked_note_text(typed: str) -> str:
     return text
 
 
-def runs_sharing_notepad(journal: Journal, run: str) -> list[str]:
-    """Return the runs that share this run's notepad. All runs of a project share one."""
-    return journal.project_ids(slug) if (slug := journal.project_of(run)) else [run]
-
-
 def notepad_entry_of(run: str, note: NoteAdded | NoteReported) -> NotepadEntry:
     by = note.by if isinstance(note, NoteAdded) else WORKER
     return NotepadEntry(
-        batch_id=run, time=note.time, kind=note.kind, text=note.text, by=by, task_id=note.task_id
+        batch_id=run or None, time=note.time, kind=note.kind, text=note.text, by=by, task_id=note.task_id
     )
 
 

@@ -138,13 +138,17 @@ class Journal:
         """Return the events with their sequence numbers. The `outdated` ones do not change a replay."""
         return self._select("run = ? AND seq > ?" + ("" if outdated else " AND NOT outdated"), run, after)
 
-    def notes(self, run: str) -> list[e.NoteAdded | e.NoteReported]:
-        # The plus makes SQLite go by the type, and not through every event of the run.
-        rows = self._select("+run = ? AND type IN ('note_added', 'note_reported')", run)
-        return [event for _, event in rows if isinstance(event, e.NoteAdded | e.NoteReported)]
+    def notes(self) -> list[tuple[str, e.Event]]:
+        """Return every change to the notepad with its run's ID, oldest first."""
+        is_note = "type IN ('note_added', 'note_reported', 'note_deleted')"
+        rows = self._db.execute(
+            f"SELECT run, type, CAST(body AS BLOB) FROM events WHERE {is_note} ORDER BY seq"
+        )
+        return [(run, self._read(run, type, body)) for run, type, body in rows]
 
     def rejections(self) -> list[tuple[str, e.TaskRejected]]:
         """Return every rejection with its batch's ID, oldest first."""
+        # The plus makes SQLite search by the type, and not through every event of the run.
         return [
             (run, event)
             for run in sorted({*self._runs("type = 'task_rejected'")})

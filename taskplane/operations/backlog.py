@@ -88,6 +88,7 @@ def task_json(task: Task, landed_on: str | None = None) -> dict[str, object]:
         "agent": task.agent,
         "role": task.role,
         "category": task.category,
+        "tier": task.tier,
         "done": task.done and not landed_on,
         "state": task_state_name(task, landed_on),
         "landedOn": landed_on,

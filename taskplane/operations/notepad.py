@@ -1,19 +1,21 @@
-"""Reading and adding to a notepad: what workers and the operator have found out, for later tasks."""
+"""Reading and changing the notepad: what workers and the operator have found out, for later tasks."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-from taskplane.core.events import OPERATOR, NoteAdded
+from taskplane.core.events import OPERATOR, NoteAdded, NoteDeleted
 from taskplane.core.models.notepad import NoteKind, NotepadEntry, NotepadExcerpt
 from taskplane.journal.queries import (
+    NO_RUN,
     WORKER,
     checked_note_text,
     notepad_entries,
     notepad_entry_of,
-    notepad_runs,
+    runs_called,
 )
 from taskplane.journal.store import Journal
 from taskplane.operations.caller import Caller
+from taskplane.operations.engine_client import make_runtime_folder
 from taskplane.runner.notepad import OPERATOR_MACHINE_HINT, NotepadReply, NotepadRequest, ask_runner
 from taskplane.runner.worktree_owner import WorktreeOwner
 from taskplane.settings.workspace.layout import Workspace
@@ -23,11 +25,8 @@ from taskplane.util.redaction import learn_secrets
 from taskplane.util.text import printable
 
 
-class RunNotepad:
-    """The notepad that is meant in a folder: in a lane, that of the lane's batch; else the current run's.
-
-    `name` chooses another: a batch's ID, a project's name, or `all`.
-    """
+class Notepad:
+    """The project's notepad. `name`, a batch's ID or a project's name, narrows it to that run's entries."""
 
     def __init__(self, folder: Path, find_workspace: Callable[[], Workspace], name: str | None) -> None:
         self._name, self._lane = name, WorktreeOwner.of_folder(folder)
@@ -48,7 +47,7 @@ class RunNotepad:
         """The matching entries, oldest first. A node of a cluster has only an excerpt."""
         if not (reply := self._ask_runner(NotepadRequest(name=self._name))):
             with Journal.open(self._workspace.journal) as journal:
-                reply = NotepadReply(entries=tuple(notepad_entries(journal, self._run_ids(journal))))
+                reply = NotepadReply(entries=tuple(notepad_entries(journal, self._name)))
         entries = [
             entry
             for entry in reply.entries
@@ -57,6 +56,16 @@ class RunNotepad:
         if reply.left_out is None:
             return entries
         return NotepadExcerpt(entries=tuple(entries), left_out=reply.left_out)
+
+    def delete(self, caller: Caller, id: str) -> NotepadEntry:
+        if self._lane:
+            raise UserError("an entry cannot be deleted from a lane", hint="run this in your own checkout")
+        with Journal.open(self._workspace.journal) as journal:
+            found = [entry for entry in notepad_entries(journal) if entry.id == id.strip().lower()]
+        if not found:
+            raise UserError(f"no entry has the ID {id}", hint="`taskplane notepad list` shows the IDs")
+        self._record(NO_RUN, caller.sign(NoteDeleted(time=now(), note_id=found[0].id)))
+        return found[0]
 
     def _ask_runner(self, request: NotepadRequest) -> NotepadReply | None:
         lane = self._lane
@@ -71,20 +80,15 @@ class RunNotepad:
         learn_secrets(lane.brought if lane else ())
         text = checked_note_text(typed)
         with Journal.open(self._workspace.journal) as journal:
-            run_ids = self._run_ids(journal)
-        if not (run_id := lane.batch_id if lane and not self._name else next(reversed(run_ids), None)):
-            raise UserError(
-                f"no batch has run in {self._workspace.root}, and a notepad belongs to one",
-                hint="start one with `taskplane orch all`, or write it in .pi/agents/task-worker.md",
-            )
+            current = lane.batch_id if lane else journal.current_id() or NO_RUN
+            run_id = runs_called(journal, self._name)[-1] if self._name else current
         by, task_id = (WORKER, lane.task_id) if lane else (OPERATOR, None)
         note = caller.sign(NoteAdded(time=now(), kind=kind, text=text, by=by, task_id=task_id))
-        # Not through the engine: one might start, and would resume the batch.
-        with Journal.open(self._workspace.journal, write=True) as journal:
-            journal.append(run_id, [note])
+        self._record(run_id, note)
         return notepad_entry_of(run_id, note)
 
-    def _run_ids(self, journal: Journal) -> list[str]:
-        return notepad_runs(
-            journal, self._name or (self._lane.batch_id if self._lane else journal.current_id())
-        )
+    def _record(self, run_id: str, change: NoteAdded | NoteDeleted) -> None:
+        """Write to the journal directly. An engine that started for this would resume the batch."""
+        make_runtime_folder(self._workspace)
+        with Journal.open(self._workspace.journal, write=True) as journal:
+            journal.append(run_id, [change])

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from taskplane.base_branch.merged_detection import find_merged_batch
-from taskplane.core.events import Event
+from taskplane.core.events import Event, RepositoryAdded
 from taskplane.core.scheduling.forecast import Sample
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import UNDER_WAY
@@ -84,6 +84,9 @@ class RunReader:
         with Journal.open(self.workspace.journal) as journal:
             new_events = self.replay.catch_up(journal)
         self.engine_pid = pid or engine_pid(self.workspace)
+        for event in new_events:
+            if isinstance(event, RepositoryAdded):
+                self.paths.add_repository(event.repo, event.path)
         self._statuses.forget(new_events)
         return new_events
 

@@ -6,7 +6,7 @@ returns its recorded result. The first step that is not there raises `Pending` w
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NoReturn, TypeVar
+from typing import NoReturn, TypeVar, get_args
 
 from taskplane.agents.roles import ARCHITECT, CRITIC, Role
 from taskplane.checks.clean_room import CleanRoom
@@ -16,6 +16,7 @@ from taskplane.core.projects.request import Consultation, ConsultationGoal, Stop
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import ConsultationState
 from taskplane.projects.folder import ProjectFolder
+from taskplane.settings.models.autopilot import Preset, Validator
 from taskplane.util.model import Model
 from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import RunPaths
@@ -24,6 +25,11 @@ StepT = TypeVar("StepT", bound=e.WorkflowStep)
 ModelT = TypeVar("ModelT", bound=Model)
 Result = TypeVar("Result")
 Sections = dict[str, str]  # The sections of a prompt, by heading.
+
+_PANELS: dict[Preset, tuple[Validator, ...]] = {
+    "standard": ("reviewer", "security-auditor", "architect", "test-engineer"),
+    "light": ("reviewer",),
+}
 
 
 def bulleted(items: Iterable[str]) -> str:
@@ -43,6 +49,7 @@ class AgentQuery:
     sections: Sections
     child: str = ""  # The child that the call is about.
     inquiry: CoordinatorQuestion | None = None
+    unused_fields: tuple[str, ...] = ()  # The fields of the role's answer that this call has no use for.
 
 
 class ProjectRun:
@@ -57,6 +64,20 @@ class ProjectRun:
     @property
     def is_first_visit(self) -> bool:
         return sum(visit.start.stage == self.project.phase for visit in self.project.visits) == 1
+
+    @property
+    def is_light(self) -> bool:
+        """Whether the light preset applies. A plan that rates its risk HIGH gets the standard reviews."""
+        chosen = self.project.execution
+        return self.request.preset == "light" and not (chosen and chosen.risk == "HIGH")
+
+    @property
+    def validators(self) -> tuple[Validator, ...]:
+        if self.request.full_validation:
+            return get_args(Validator)
+        return tuple(
+            dict.fromkeys(self.request.validators or _PANELS["light" if self.is_light else "standard"])
+        )
 
     @property
     def worked_in(self) -> list[str]:
@@ -164,4 +185,5 @@ class ProjectRun:
             language=self.request.language,
             child=query.child,
             inquiry=query.inquiry,
+            unused_fields=query.unused_fields,
         )

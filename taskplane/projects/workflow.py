@@ -21,6 +21,7 @@ from taskplane.projects.phases.qa import run_qa
 from taskplane.projects.phases.validation import passes_gate, validate
 from taskplane.projects.steps import Pending, ProjectRun
 from taskplane.util.text import listed
+from taskplane.views.open_findings import open_findings
 from taskplane.views.project_status import phase_statuses
 from taskplane.worktrees.run_paths import RunPaths
 
@@ -110,4 +111,5 @@ def _validation_report(run: ProjectRun, ending: e.ProjectEnded) -> str:
     opened = (event for event in events if isinstance(event, e.ConsultationsOpened))
     outdated = {call.id for event in opened if event.commits != batch.tips for call in event.consultations}
     variables = {"batch": batch, "project": project, "ending": ending, "phases": phases}
+    variables["open_findings"] = open_findings(batch)
     return render_document("validation", **variables, opinions=opinions, outdated=outdated)

@@ -28,6 +28,7 @@ from taskplane.util.model import Model
 from taskplane.util.roots import qualified
 
 _PROGRESS_REPORTS_PER_SECOND = 8  # All lanes together send at most this many.
+TaskMessages = dict[str, tuple[str, ...]]  # What the operator has told each task's worker, by task ID.
 
 
 class ProjectContext(Model):
@@ -153,6 +154,7 @@ class WorkerJob(TaskJob):
     reviews: tuple[Review, ...] = ()
     notepad: NotepadExcerpt = NotepadExcerpt()
     summary: str = ""  # What earlier attempts have said of this work.
+    check_log: str = ""  # The output of the check that sent the work back.
     landed_steps: tuple[int, ...] = ()  # In a revision, the numbers of the steps that are on the orch branch.
 
     @property
@@ -163,6 +165,7 @@ class WorkerJob(TaskJob):
 class SuiteReviewJob(TaskJob):
     role: Literal["reviewer"] = "reviewer"
     suite_review: e.SuiteReviewRequested
+    summary: str = ""  # The worker's.
 
 
 class SupervisorJob(TaskJob):
@@ -177,6 +180,7 @@ class SupervisorJob(TaskJob):
 class MergerJob(TaskJob):
     role: Literal["merger"] = "merger"
     rivals: tuple[Task, ...]  # The landed tasks that the work conflicts with.
+    messages: TaskMessages = Field(default_factory=dict)
 
 
 class OperatorMergeJob(BaseJob):
@@ -185,6 +189,7 @@ class OperatorMergeJob(BaseJob):
     role: Literal["merger"] = "merger"
     errand: e.OperatorMerge
     rivals: tuple[Task, ...]
+    messages: TaskMessages = Field(default_factory=dict)
 
 
 class ConsultantJob(BaseJob):

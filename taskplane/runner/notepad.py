@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from taskplane.core.events import NoteReported
 from taskplane.core.models.notepad import NoteKind, NotepadEntry
-from taskplane.journal.queries import checked_note_text, notepad_entries, notepad_entry_of, notepad_runs
+from taskplane.journal.queries import checked_note_text, notepad_entries, notepad_entry_of
 from taskplane.journal.store import Journal
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.job import WorkerJob
@@ -26,7 +26,7 @@ _MAX_REQUEST_BYTES, _TIMEOUT_SECONDS = 1 << 20, 30
 
 
 class NotepadRequest(Model):
-    name: str | None = None  # The notepad, if it is not that of the lane's batch.
+    name: str | None = None  # The batch or project whose entries are wanted, if not all.
     note: tuple[NoteKind, str] | None = None  # An entry to add. Without one, the request is for all entries.
 
 
@@ -93,7 +93,7 @@ class NotepadServer:
             try:
                 if request.name not in (None, self._lane.batch_id) and (request.note or self._lane.node):
                     hint = f"leave out --batch, or {OPERATOR_MACHINE_HINT}"
-                    raise UserError("from here, only the notepad of the lane's batch can be used", hint=hint)
+                    raise UserError("from here, no other batch can be named", hint=hint)
                 return self._add(ctx, *request.note) if request.note else self._read(ctx, request.name)
             except UserError as error:
                 return NotepadReply(error=str(error), hint=error.hint)
@@ -109,8 +109,9 @@ class NotepadServer:
         if lane.node and isinstance(job, WorkerJob):
             return NotepadReply(entries=(*job.notepad.entries, *added), left_out=job.notepad.left_out)
         with Journal.open(Workspace(lane.root).journal) as journal:
-            run_ids = notepad_runs(journal, name or lane.batch_id)
-            entries = notepad_entries(journal, run_ids)
+            entries = notepad_entries(journal, name)
+            journaled = {event.time for run, event in journal.notes() if run == lane.batch_id}
         # The engine may not have journaled this attempt's latest notes yet.
-        unsent = [entry for entry in added if entry not in entries and lane.batch_id in run_ids]
+        is_wanted = name in (None, "all", lane.batch_id)
+        unsent = [entry for entry in added if entry.time not in journaled and is_wanted]
         return NotepadReply(entries=(*entries, *unsent))

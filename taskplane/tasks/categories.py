@@ -59,7 +59,7 @@ _ALL = (
         thinking="medium",
         temperature=0.9,
         guidance="The usual answer is not what is wanted. Sketch three approaches that really differ, and "
-        "build the one that serves the goal best. Note in STATUS.md what you passed over, and why.",
+        "build the one that serves the goal best. Say in your summary what you passed over, and why.",
         keywords="creative/creatively, brainstorm/brainstorming, novel, innovative, unconventional, "
         "imaginative, artistic, invent, reimagine, playful, ideate/idea, slogan/tagline",
     ),
@@ -70,7 +70,7 @@ _ALL = (
         thinking="low",
         temperature=0.1,
         guidance="This should be small. Go straight to the place, change only what is asked, and check it. "
-        "If it proves to be more than that, say so in STATUS.md and take the care that it needs.",
+        "If it proves to be more than that, say so in your summary and take the care that it needs.",
         keywords="typo/misspelling/spelling, rename, bump, trivial, quick, simple, tiny, one line/one liner, "
         "look up/lookup, whitespace, minor",
     ),

@@ -5,6 +5,7 @@ import re
 from itertools import groupby
 from typing import Final, Literal, NamedTuple
 
+from taskplane.settings.models.agents import ModelTier
 from taskplane.tasks.categories import CategoryName
 from taskplane.util.model import Model
 from taskplane.util.roots import SOLE_REPOSITORY
@@ -75,6 +76,7 @@ class Task(Model):
     agent: str | None = None
     role: str | None = None  # The role that the worker acts as, spelled as in PROMPT.md.
     category: CategoryName | None = None  # The category that PROMPT.md states.
+    tier: ModelTier | None = None  # The model tier that PROMPT.md states, which overrides the category's.
     detected: Detection | None = None  # Set only if PROMPT.md states no category.
     issues: tuple[str, ...] = ()  # The GitHub issues that it closes: `#12`, `owner/repo#12` or a URL.
     done: bool = False

@@ -82,6 +82,8 @@ def _settled_health(status: BatchStatus, result: ProjectResult | None) -> tuple[
     if result and status.ended_at and not result.is_success:
         if result.state != "complete":
             return "failed" if result.stop else "held", result.state.capitalize()
+        if result.serious_findings:
+            return "held", "Has open findings"
         return "held", "Had no QA" if result.validated else "Not validated"
     if status.integrated_at:
         return "succeeded", "Integrated"

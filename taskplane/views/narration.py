@@ -108,7 +108,7 @@ def _describe(event: e.Event) -> str | _Minor:
             return _Minor(f"To be repaired: {'; '.join(event.findings)}")
         case e.NoteAdded() | e.NoteReported():
             return _Minor(f"noted, as {event.kind}: {event.text}")
-        case e.ProjectResumed():
+        case e.ProjectResumed() | e.NoteDeleted():
             return _Minor()
 
         # The core's decisions.
@@ -124,6 +124,10 @@ def _describe(event: e.Event) -> str | _Minor:
             return f"needs a review of its changes to {listed(list(event.edits))}; {event.reason}"
         case e.TaskLanded():
             return f"landed{in_repo(listed(event.repos))}" + ("" if event.verified else ", unverified")
+        case e.WaveEnded():
+            parts = {"landed": event.landed, "did not land": event.not_landed}
+            outcome = "; ".join(f"{listed(ids)} {what}" for what, ids in parts.items() if ids)
+            return f"Wave {event.number} of {event.total} has ended: {outcome}"
         case e.RevisionDropped():
             return "stays as it had landed, without the revision"
         case e.WorkTakenOff():
@@ -226,6 +230,8 @@ def _describe(event: e.Event) -> str | _Minor:
             return f"{text} ({before})" if (before := event.why or event.outcome) else text
         case e.WorkspaceSurveyed():
             return f"The workspace has {listed([child.name for child in event.found])}"
+        case e.RepositoryAdded():
+            return f"The repository {event.repo} is added to the workspace"
         case e.SpecDrafted() | e.SpecReviewed():
             if not event.faults:
                 return _Minor()

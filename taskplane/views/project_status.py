@@ -5,10 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from taskplane.core.events import ProjectEnded
-from taskplane.core.projects.request import PROJECT_PHASES, Execution, ProjectMode, ProjectPhase, StopCode
+from taskplane.core.models.reviews import RoleFinding
+from taskplane.core.projects.request import PROJECT_PHASES, ProjectMode, ProjectPhase, StopCode
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.project import ProjectState
+from taskplane.settings.models.autopilot import Execution
 from taskplane.util.model import Model
+from taskplane.util.text import counted
 from taskplane.views.crossrepo_status import (
     Assumption,
     ChildStatus,
@@ -16,8 +19,9 @@ from taskplane.views.crossrepo_status import (
     check_worktree,
     child_statuses,
 )
+from taskplane.views.open_findings import open_findings
 
-PhaseState = Literal["waiting", "current", "passed", "skipped", "stopped"]
+PhaseState = Literal["waiting", "current", "passed", "partial", "skipped", "stopped"]
 _SKIP_REASONS = {"intake": "a spec or a plan was there", "planning": "a plan was there"}
 
 
@@ -46,6 +50,7 @@ class ProjectStatus(Model):
     has_ended: bool
     stop: StopCode | None
     details: tuple[str, ...]
+    open_findings: list[RoleFinding]  # The most severe first.
     stopped_by: tuple[str, ...]  # The IDs of tasks or consultations.
     files: tuple[str, ...]  # Empty until the project ends.
     handed_to: str | None
@@ -61,7 +66,13 @@ class ProjectStatus(Model):
             return f"taskplane plan --review {shlex.quote(self.idea)}"
         if self.mode == "autopilot":
             return f"taskplane autopilot {self.slug}"
-        return f"taskplane plan {self.slug} --{self.mode}"
+        return f"taskplane plan {self.slug}" + ("" if self.mode == "auto" else f" --{self.mode}")
+
+    @property
+    def serious_findings(self) -> list[str]:
+        """The open findings that are not MINOR, except those that `details` give as the reason for a stop."""
+        found = (str(each) for each in self.open_findings if each.finding.is_serious)
+        return [text for text in found if text not in self.details]
 
 
 def phase_name(stage: ProjectPhase) -> str:
@@ -85,6 +96,7 @@ def project_status(batch: BatchState, root: Path) -> ProjectStatus | None:
         published_task_ids=project.published,
         has_ended=bool(project.ending),
         **ending.model_dump(include={"stop", "details", "files", "handed_to"}),
+        open_findings=open_findings(batch),
         stopped_by=ending.task_ids,
         has_children=request.has_children,
         children=[check_worktree(child, root) for child in children],
@@ -105,6 +117,9 @@ def phase_statuses(project: ProjectState, ending: ProjectEnded | None) -> list[P
             state, outcome = "passed" if is_passed else "stopped", ending.outcome
         elif stage == project.phase:
             state = "current"
+        evidence = project.evidence.evidence if project.evidence else None
+        if (stage, state) == ("qa", "passed") and evidence and not evidence.all_passed:
+            state = "partial"
         phases.append(PhaseStatus(name=stage, state=state, outcome=outcome))
     return phases
 
@@ -116,7 +131,8 @@ class ProjectResult(Model):
     has_children: bool  # If so, it is not meant to be integrated.
     validated: bool
     words: str  # The text that completes "The project is".
-    is_success: bool  # Complete, with no check skipped.
+    serious_findings: int  # How many MAJOR and CRITICAL findings are open.
+    is_success: bool  # Complete, with no check skipped and no serious finding open.
 
 
 def project_result(batch: BatchState) -> ProjectResult | None:
@@ -126,6 +142,7 @@ def project_result(batch: BatchState) -> ProjectResult | None:
     ending = project.ending
     phases: dict[str, str] = {phase.name: phase.state for phase in phase_statuses(project, ending)}
     skipped = [name for name in ("QA", "validation") if phases.get(name.lower()) == "skipped"]
+    serious = sum(each.finding.is_serious for each in open_findings(batch))
     if not ending:
         state = "cancelled" if batch.abort else "unfinished"
         words = f"{state} in {phase_name(project.phase).replace('Phase', 'phase')}"
@@ -133,6 +150,7 @@ def project_result(batch: BatchState) -> ProjectResult | None:
         state, words = "stopped", f"stopped with {ending.stop}"
     else:
         state, words = "complete", f"complete, but skipped {' and '.join(skipped)}" if skipped else "complete"
+        words += f", with {counted(serious, 'open finding')}" if serious else ""
     return ProjectResult(
         mode=project.request.mode,
         state=state,
@@ -140,5 +158,6 @@ def project_result(batch: BatchState) -> ProjectResult | None:
         has_children=project.request.has_children,
         validated=bool(ending) and phases.get("validation") == "passed",
         words=words,
-        is_success=state == "complete" and not skipped,
+        serious_findings=serious,
+        is_success=state == "complete" and not (skipped or serious),
     )

@@ -63,6 +63,7 @@ def _project_lines(project: ProjectStatus) -> Iterator[str]:
     changes = [f"{new.name}, to version {new.version}: {new.summary}" for new in project.contract_changes]
     yield from _decision_lines("Assumed:", assumed)
     yield from _decision_lines("Contract changes:", changes)
+    yield from _decision_lines("Open findings:", project.serious_findings)
     if project.stop:
         yield f"It has stopped with {project.stop}" + (":" if project.details else ".")
     for detail in project.details:

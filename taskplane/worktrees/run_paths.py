@@ -39,6 +39,11 @@ class RunPaths:
         """Use the config from the batch's start, so that a later edit does not hide existing lanes."""
         return cls(workspace, batch.names, batch.start.config, batch.start.placement)
 
+    def add_repository(self, repo: str, path: str) -> None:
+        self.workspace = Workspace(self.workspace.root)  # The old one has cached the workspace file.
+        self.repo_layout = self.repo_layout.with_repository(repo, path)
+        self.repositories[repo] = Repository(self._root_of(repo))
+
     def _root_of(self, repo: str) -> RepoRoot:
         """Return the repository's root from the batch's start, or its current root if it has moved."""
         root = RepoRoot((self.workspace.root / self.repo_layout.roots[repo]).resolve())

@@ -9,6 +9,7 @@ from taskplane.agents.adapters.registry import CLIS, adapter_for
 from taskplane.agents.roles import ROLES
 from taskplane.agents.selection import AgentSelector
 from taskplane.settings.workspace.layout import Workspace
+from taskplane.tasks.parse.prompt import read_prompt
 
 pytestmark = pytest.mark.quick
 project = fixtures.in_process_project
@@ -73,3 +74,13 @@ def test_a_tier_chooses_the_agent_and_the_model_for_its_own_categories_alone(pro
     own = lines.pop(tier)
     assert own.startswith("pi ") and "--model small" in own
     assert all(line.startswith("claude ") and "small" not in line for line in lines.values())
+
+
+@pytest.mark.parametrize("detection", ["capped", "off"])
+@pytest.mark.parametrize("header", ["**Tier:** High", "**Category:** quick\n**Model tier:** `high`"])
+def test_a_task_can_state_its_tier(project, detection, header):
+    set_keys(project, "categories", detection=detection)
+    set_keys(project, "categories.tiers.high", model="large")
+    stated = read_prompt(f"# Task: TP-1 - Job\n\n{header}\n\n## Mission\n\nTier: low\n", "TP-1").task
+
+    assert "--model large" in command_line(project, "worker", tier=stated.tier, category=stated.category)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.strategies import seeded
 
-from taskplane.checks.excerpt import excerpt
+from taskplane.checks.excerpt import excerpt, failure_digest
 from taskplane.checks.report import TestReport, merge_reports
 from taskplane.checks.runners.output import read_output
 
@@ -75,3 +75,13 @@ def test_a_short_or_unknown_output_is_shown_as_it_is(lines):
 @given(st.lists(st.sampled_from([line for runner in REPORTS for line in recorded(runner)]), max_size=60))
 def test_mixed_up_output_names_at_most_one_test_for_each_line(lines):
     assert len(read_output(lines).failed) <= len(lines)
+
+
+def test_an_excerpt_starts_at_a_line():
+    assert excerpt([f"line {number:04} of the output" for number in range(1000)]).startswith("line ")
+
+
+@pytest.mark.parametrize("runner", ["jest", "vitest", "mocha", "cargo", "go"])
+def test_a_digest_names_the_failing_test_and_leaves_out_the_noise(runner):
+    digest = failure_digest(excerpt(["noise"] * 50 + recorded(runner)))
+    assert "old" in digest.lower() and "noise" not in digest

@@ -3,6 +3,7 @@ from support.simulation import Simulation, task
 
 from taskplane.core import events as e
 from taskplane.core.scheduling.file_scopes import source_files
+from taskplane.views.narration import describe_event
 
 pytestmark = pytest.mark.quick
 
@@ -143,3 +144,21 @@ def test_a_task_that_keeps_losing_its_lane_ends():
     while sim.running():
         sim.settle("A-1", "interrupted")
     assert (sim.batch.phase, sim.batch.tasks["A-1"].last_attempt.number) == ("failed", 11)
+
+
+@pytest.mark.parametrize("schedule", ["waves", "eager"])
+def test_the_waves_schedule_names_each_wave_as_it_ends(schedule):
+    tasks = task("A-1"), task("A-2", after=["A-1"]), task("B-1")
+    sim = Simulation(*tasks, schedule=schedule)
+
+    def lines():
+        return [describe_event(event) for event in sim.journal if isinstance(event, e.WaveEnded)]
+
+    sim.settle("A-1")
+    assert lines() == []
+    sim.feed(e.TaskSkipped(task_id="B-1"))
+    sim.settle("B-1", "stopped")
+    sim.settle("A-2")
+
+    ended = ["Wave 1 of 2 has ended: A-1 landed; B-1 did not land", "Wave 2 of 2 has ended: A-2 landed"]
+    assert lines() == (ended if schedule == "waves" else [])

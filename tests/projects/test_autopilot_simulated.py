@@ -2,7 +2,17 @@
 
 import pytest
 from support import fixtures
-from support.autopilot_project import DELIBERATE, IDEA, SLUG, UNCHECKED, analysis, draft, draft_task, verdict
+from support.autopilot_project import (
+    DELIBERATE,
+    IDEA,
+    SECTIONS,
+    SLUG,
+    UNCHECKED,
+    analysis,
+    draft,
+    draft_task,
+    verdict,
+)
 from support.turns import CRASH, WORK
 
 pytestmark = pytest.mark.quick
@@ -25,7 +35,7 @@ def test_an_ambiguous_idea_stops_with_its_gaps_until_the_threshold_allows_it(pro
 
 
 def test_without_consensus_the_best_plan_is_shown_and_can_be_accepted(project):
-    project.says("planner", "draft", *(draft(plan=f"Approach number {n}") for n in range(1, 6)))
+    project.says("planner", "draft", *(draft(plan=f"Approach number {n}\n{SECTIONS}") for n in range(1, 6)))
     objections = [verdict("REVISE", *["Flaw"] * count) for count in (3, 1, 2, 2)]
     project.says("critic", "judge-plan", *objections, verdict("REJECT"))
 
@@ -138,13 +148,15 @@ def test_bad_usage_starts_nothing(project):
     assert not (project.root / ".pi/projects").exists() and not project.asked()
 
 
-def test_the_runs_of_a_project_share_a_notepad(project):
+def test_a_projects_entries_can_be_listed_alone(project):
     project.plan("--direct")
     project.run("notepad", "add", "decision", "Greet in Welsh", "--project", SLUG)
     project.run("plan", "Something else", "--direct")
-    project.run("notepad", "add", "decision", "Not for the greeting")
+    project.run("notepad", "add", "decision", "For something else")
 
     project.autopilot(*UNCHECKED)
 
-    assert "Greet in Welsh" in project.prompt("TP-001") and "Not for" not in project.prompt("TP-001")
-    assert [each["text"] for each in project.json("notepad")["decisions"]] == ["Greet in Welsh"]
+    assert "Greet in Welsh" in project.prompt("TP-001")
+    assert [each["text"] for each in project.json("notepad", "--project", SLUG)["decisions"]] == [
+        "Greet in Welsh"
+    ]

@@ -120,7 +120,7 @@ def test_a_damaged_spec_has_faults_or_can_be_run(read_spec, spec, note):
 def test_a_child_is_only_ever_a_committed_folder(read_spec, folder):
     faults = read_spec(SPEC.replace("api:kit", f"api:{folder}").encode(), NOTE.encode()).faults
 
-    assert "names a folder that api has not committed" in faults[0]
+    assert "names a folder that is not committed in api" in faults[0]
 
 
 @seeded()

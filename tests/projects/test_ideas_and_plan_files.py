@@ -5,7 +5,6 @@ from support import fixtures
 
 from taskplane.git.repository import Repository
 from taskplane.projects.folder import IDEA, ProjectFolder
-from taskplane.projects.phases.intake import is_vague_idea
 from taskplane.projects.plans.citations import Sources
 from taskplane.projects.plans.plan_file import PlanFile
 from taskplane.settings.detection.commands import detect_build_and_lint
@@ -13,24 +12,6 @@ from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.parse.markdown import demote_headings
 
 project = fixtures.autopilot
-
-
-@pytest.mark.parametrize(
-    ("idea", "broad"),
-    [
-        ("make it better", True),
-        ("Add sign-in and/or sign-up, e.g. by e-mail", True),
-        ("Cache the result in api/routes.py", False),
-        ("Let parseConfig take a path", False),
-        ("Build me a Node.js app", True),
-        ("用户可以把笔记导出" * 8, False),
-        ("Add GET /export", False),
-        ("Add a --dry-run flag", False),
-        ("word " * 30, False),
-    ],
-)
-def test_an_idea_is_broad_if_it_is_short_and_names_nothing(idea, broad):
-    assert is_vague_idea(idea) == broad
 
 
 def test_an_idea_finds_its_own_folder_and_no_other(tmp_path):

@@ -69,7 +69,9 @@ def test_a_plans_errors_go_back_to_the_planner_and_its_figures_to_the_critic(pro
         "- The text is in README.md:2 today.\n- The rest is anyone's guess.\n- It lives in src/gone.md:3 too."
     )
     criteria = ["It feels right", "`make` exits 0"]
-    project.says("planner", "draft", circle, draft(draft_task("a", acceptance=criteria), plan=plan))
+    project.says(
+        "planner", "draft", circle, draft(draft_task("a", acceptance=criteria), plan=plan, options=[])
+    )
 
     project.plan("--consensus")
 

@@ -88,7 +88,7 @@ def test_a_check_that_cannot_run_costs_no_fix(planned):
 def test_a_few_findings_get_a_targeted_fix_and_only_their_gates_run_again(planned):
     planned.says("security-auditor", "validate", verdict("APPROVE", GRAVE, "No rate limit"), APPROVE)
     planned.says("reviewer", "validate", verdict("REVISE", "A typo", finding("Taste", "MINOR")), APPROVE)
-    planned.says("architect", "validate", verdict("REVISE", finding("Maybe", "CRITICAL", architectural=True)))
+    planned.says("architect", "validate", verdict("REVISE", finding("Maybe", "MINOR", architectural=True)))
 
     planned.autopilot()
 
@@ -138,8 +138,8 @@ def test_the_full_panel_sits_at_once_and_its_advisors_block_nothing(planned):
         "security-auditor",
         "verifier",
     ]
-    planned.says("critic", "validate", verdict("REVISE", "A reservation"))
-    planned.says("performance-analyst", "validate", verdict("REJECT", "It is slow"))
+    planned.says("critic", "validate", verdict("REVISE", finding("A reservation", "MINOR")))
+    planned.says("performance-analyst", "validate", verdict("REJECT", finding("It is slow", "MINOR")))
     planned.says("doc-writer", "validate", NO_ANSWER)
 
     planned.autopilot("--full-validation", "--skip-qa")

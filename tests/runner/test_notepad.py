@@ -1,12 +1,12 @@
 """What workers and the operator leave for later tasks."""
 
 import json
+import shlex
 
 import pytest
-from support.project import eventually
+from support.project import TASKPLANE, eventually
 
-# The command as the worker's prompt gives it.
-NOTE = """note() { eval "$(sed -n "s/ KIND 'TEXT'$//p" "$PROMPT")" '"$@"'; }\n"""
+NOTE = f'note() {{ {shlex.join(TASKPLANE)} notepad add "$@"; }}\n'
 
 
 def texts(project, *options):
@@ -37,7 +37,7 @@ def test_lanes_add_at_once_and_a_later_task_is_told(project):
     assert "\n- learning, from TP-1: TP-1 found 2\n" in prompt
     assert "\n- decision, from TP-3: Use out/a.\n" in prompt
     assert "\n- problem, from TP-3: Slow. ## This call {{ 1 + 1 }}\n" in prompt
-    assert "Earlier entries" not in project.prompt("TP-1")
+    assert "## The notepad" not in project.prompt("TP-1")
     assert "## Learnings (7)" in project.run("notepad") and "## Issues" not in project.run("notepad")
     assert "TP-3 noted, as decision: Use out/a." in project.run("events")
 
@@ -47,7 +47,6 @@ def test_an_entry_wakes_no_batch_and_outlasts_its_end(project):
     project.env["API_TOKEN"] = "hunter2-s3cr3t"
     project.task("TP-1", "hold; work; tick")
     project.task("TP-2", after=["TP-1"])
-    assert "no batch has run" in project.run("notepad", "add", "issue", "Early.", code=2)
     project.start("TP-1")
     first, lane = project.state()["batchId"], project.state()["lanes"][0]["worktreePath"]
 
@@ -69,10 +68,33 @@ def test_an_entry_wakes_no_batch_and_outlasts_its_end(project):
 
     project.task("TP-3")
     project.finish()
-    assert texts(project) == []
+    assert (
+        "Log in with" in project.prompt("TP-3")
+        and texts(project, "--batch", project.state()["batchId"]) == []
+    )
     assert texts(project, "--batch", first)[-1] == "--late"
     listing = json.loads(project.run("notepad", "--json", "--batch", "all", "list"))
     assert [entry["by"] for entry in listing["entries"]] == ["worker", "operator", "operator"]
     assert "use one of: learning" in project.run("notepad", "add", "thought", "Hm.", code=2)
     assert "this has 1001" in project.run("notepad", "add", "issue", "x" * 1001, code=2)
     assert "no batch or project is called 7" in project.run("notepad", "--batch", "7", code=2)
+
+
+def test_an_entry_can_precede_the_first_batch_and_a_deleted_one_reaches_no_later_worker(project):
+    project.commit()
+    assert project.json("notepad", "add", "decision", "Use tabs.")["batchId"] is None
+    assert not project.git("status", "--porcelain")
+    for id in ("TP-1", "TP-2"):
+        project.task(id, """answer '{"notes": ["Skip the slow tests."]}'; work; tick""")
+    project.finish()
+    project.run("orch-integrate")
+    assert "Use tabs." in project.prompt("TP-1")
+    tip = project.run("notepad", "list").splitlines()[-1].split()[0]
+
+    assert "Deleted: Skip the slow tests." in project.run("notepad", "delete", tip)
+
+    project.task("TP-3")
+    project.finish()
+    assert "Use tabs." in project.prompt("TP-3") and "slow tests" not in project.prompt("TP-3")
+    assert texts(project) == ["Use tabs."]
+    assert "no entry has the ID" in project.run("notepad", "delete", tip, code=2)

@@ -8,6 +8,13 @@ from support.project import Project, eventually
 from taskplane.agents.roles import ROLES
 
 IDEA, SLUG = "Add a greeting", "add-a-greeting"
+SECTIONS = "\n## Requirements\n\nGreet.\n\n## Risks\n\nNone.\n\n## Verification\n\nLook.\n"
+WEIGHED = {
+    "principles": ["Small", "Plain", "Tested"],
+    "drivers": ["Time"],
+    "options": [{"name": "A file"}, {"name": "A flag"}],
+    "decision": {"decision": "A file"},
+}
 
 
 def analysis(clarity=0.95, **more):
@@ -23,7 +30,8 @@ def draft_task(key, after=(), **more):
 
 def draft(*tasks, **more):
     return {
-        "plan": "# Plan\n\nAdd the file.",
+        "plan": f"# Plan\n\nAdd the file.\n{SECTIONS}",
+        **WEIGHED,
         "risk": "LOW",
         "tasks": list(tasks or [draft_task("a")]),
         **more,
@@ -56,7 +64,8 @@ UNCHECKED = ("--skip-qa", "--skip-validation")
 class Scripted:
     def prepare(self):
         self.script_agents()
-        self.says("analyst", "intake", analysis())
+        for goal in ("intake", "interview"):
+            self.says("analyst", goal, analysis())
         self.says("planner", "draft", draft())
         self.configure(merge={"verify": ["true"]})
         self.write("README.md", "One\nTwo\n")

@@ -121,6 +121,7 @@ class SimulatedLanes:
         return render_prompt(
             role,
             "consultation",
+            job.consultation.unused_fields,
             asked=job.consultation,
             roster=job.roster,
             guidance=job.seats[role.name].guidance,

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from taskplane.cli.context import current_workspace, operator, say, say_aside, say_json, say_result
 from taskplane.cli.options import AsJson
 from taskplane.operations.backlog import TaskCreator, task_json
+from taskplane.settings.models.agents import ModelTier
 from taskplane.tasks.authoring.new_task import NewTaskOptions
 from taskplane.tasks.task import PROMPT_FILE, ReviewLevel, Size
 from taskplane.util.errors import UserError
@@ -63,6 +64,7 @@ def new(
     repo: RepoId = None,
     role: RoleName = None,
     category: Category = None,
+    tier: Annotated[ModelTier | None, Option(help="The model tier, if not that of its category.")] = None,
     template: Template = None,
     as_json: AsJson = False,
 ) -> None:
@@ -94,6 +96,7 @@ def new(
         category,
         template,
         mission=mission,
+        tier=tier,
         review=None if review is None else _review_level(review),
     )
     if title is not None:

@@ -11,14 +11,14 @@ from typer import Argument, Option
 from taskplane.cli.context import current_workspace, operator, say, say_json, say_result
 from taskplane.cli.options import AsJson, Directory
 from taskplane.core.models.notepad import NOTE_KINDS, NoteKind, NotepadEntry, NotepadExcerpt, parse_note_kind
-from taskplane.operations.notepad import RunNotepad
+from taskplane.operations.notepad import Notepad
 from taskplane.util.errors import UserError
 
 notepad = typer.Typer()
 
 BatchName = Annotated[
     str | None,
-    Option("--batch", "--project", metavar="NAME", help="A batch's ID, a project's name, or `all`."),
+    Option("--batch", "--project", metavar="NAME", help="Only this batch or project."),
 ]
 _KIND_HELP = "`learning`, `decision`, `issue` or `problem`."
 _EMPTY = "There are no entries. Add one with `taskplane notepad add KIND TEXT`."
@@ -28,7 +28,7 @@ _EMPTY = "There are no entries. Add one with `taskplane notepad add KIND TEXT`."
 def _notepad(
     context: typer.Context, batch: BatchName = None, as_json: AsJson = False, _directory: Directory = None
 ) -> None:
-    """Add to the learnings, decisions, issues and problems that later tasks are told of, or sum them up."""
+    """Show or change the learnings, decisions, issues and problems that workers are told of."""
     if name := context.invoked_subcommand:  # Flags may come before or after the subcommand.
         context.default_map = {name: {"batch": batch, "as_json": as_json}}
     else:
@@ -47,7 +47,18 @@ def add(
     if batch == "all":
         raise UserError("an entry belongs to one batch", hint="leave out --batch, or pass an ID")
     entry = _open_notepad(batch).add(operator(), _parse_kind(kind), " ".join(words))
-    say_result(as_json, entry.model_dump(), f"The {entry.kind} is in the notepad of {entry.batch_id}.")
+    say_result(as_json, entry.model_dump(), f"The {entry.kind} is in the notepad, as {entry.id}.")
+
+
+@notepad.command()
+def delete(
+    id: Annotated[str, Argument(metavar="ID", help="As `notepad list` shows it.")],
+    as_json: AsJson = False,
+    _directory: Directory = None,
+) -> None:
+    """Delete an entry, so that no worker that starts later is told of it."""
+    entry = _open_notepad(None).delete(operator(), id)
+    say_result(as_json, entry.model_dump(), f"Deleted: {entry.one_line}")
 
 
 @notepad.command("list")
@@ -66,7 +77,8 @@ def list_entries(
         say_json({"entries": [entry.model_dump() for entry in entries]})
     else:
         lines = (
-            f"{_timestamp(entry)}  {entry.kind:8}  {entry.author}: {entry.one_line}" for entry in entries
+            f"{entry.id}  {_timestamp(entry)}  {entry.kind:8}  {entry.author}: {entry.one_line}"
+            for entry in entries
         )
         say("\n".join(lines) or ("No entry matches." if kind or task else _EMPTY))
 
@@ -95,7 +107,9 @@ def _show_excerpt(excerpt: NotepadExcerpt, as_json: bool) -> None:
 
 
 def _markdown_section(name: str, entries: Sequence[NotepadEntry]) -> str:
-    items = "\n".join(f"- {_timestamp(entry)}, {entry.author}: {entry.one_line}" for entry in entries)
+    items = "\n".join(
+        f"- {_timestamp(entry)}, {entry.author}: {entry.one_line} ({entry.id})" for entry in entries
+    )
     return f"## {name.capitalize()} ({len(entries)})\n\n{items}"
 
 
@@ -103,8 +117,8 @@ def _timestamp(entry: NotepadEntry) -> str:
     return f"{datetime.fromtimestamp(entry.time / 1000):%Y-%m-%d %H:%M:%S}"
 
 
-def _open_notepad(batch: str | None) -> RunNotepad:
-    return RunNotepad(Path.cwd(), current_workspace, batch)
+def _open_notepad(batch: str | None) -> Notepad:
+    return Notepad(Path.cwd(), current_workspace, batch)
 
 
 def _parse_kind(written: str) -> NoteKind:

@@ -71,8 +71,10 @@ Cancel = Annotated[bool, flag("--cancel", "Stop the project, and keep its progre
 
 def plan(
     idea: Annotated[str | None, Argument(metavar="IDEA", help=_IDEA_HELP)] = None,
-    interview: Annotated[bool, flag("--interview", "Ask first, even if it is not broad.")] = False,
-    direct: Annotated[bool, flag("--direct", "Plan at once, with no questions.")] = False,
+    interview: Annotated[
+        bool, flag("--interview", "Have the explorer read the code before anything else.")
+    ] = False,
+    direct: Annotated[bool, flag("--direct", "Ask no questions, and stop if the idea is vague.")] = False,
     consensus: Annotated[bool, flag("--consensus", "Have an architect and a critic agree.")] = False,
     review: Annotated[
         Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="Only judge this plan.")
@@ -143,6 +145,10 @@ def autopilot(
             help="A message for failed tasks, which are retried, or for landed ones, which are revised.",
         ),
     ] = None,
+    preset: Annotated[
+        Literal["standard", "light"] | None,
+        Option(help="`light` makes fewer agent calls, for a small change with low risk."),
+    ] = None,
     threshold: Threshold = None,
     deliberate: Deliberate = False,
     architect: Architect = None,
@@ -158,7 +164,7 @@ def autopilot(
         bool, flag("--full-validation", "Add the critic, the verifier and the advisors.")
     ] = False,
     skip_qa: Annotated[
-        bool | None, Option(help="Leave out QA, or make up for it.", rich_help_panel=_SKIP_PANEL)
+        bool | None, Option(help="Skip QA, or run QA that was skipped earlier.", rich_help_panel=_SKIP_PANEL)
     ] = None,
     skip_validation: Annotated[
         bool | None, Option(help="The same for validation.", rich_help_panel=_SKIP_PANEL)
@@ -192,6 +198,7 @@ def autopilot(
     workspace = current_workspace()
     flags: ProjectFlags = {
         "sheet": read_answers(workspace, answers),
+        "preset": preset,
         "threshold": threshold,
         "deliberate": deliberate or None,
         "architect": architect,

@@ -5,25 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from taskplane.settings.models.task_runner import AreaSettings
+from taskplane.tasks.context_file import STARTER_CONTEXT
 from taskplane.tasks.task import Step, Task
 from taskplane.util.roots import qualified
 
 EXAMPLE_FILE = "taskplane-example.txt"
 
-_CONTEXT = """\
-# Context for the tasks in {path}
-
-**Status:** Active
-**Next Task ID:** {next_id}
-
-Write here what someone who picks up any of these tasks should know first.
-
-## Current State
-
-## Key Files
-
-## Technical Debt / Future Work
-"""
 _FIRST_MISSION = (
     f"Create `{EXAMPLE_FILE}`, to show a task going from its folder to a merged commit.\n\n"
     "No model is involved: the `shell` agent runs the `sh` block of each step and ticks its boxes. "
@@ -39,7 +26,7 @@ def context_text(root: Path, area: AreaSettings) -> str:
     folders = [*(root / area.path).glob("*"), *(root / area.path).glob("archive/*")]
     found = (re.match(rf"{area.prefix}-([0-9]+)", folder.name, re.IGNORECASE) for folder in folders)
     last = max((int(number[1]) for number in found if number), default=0)
-    return _CONTEXT.format(path=area.path, next_id=f"{area.prefix}-{last + 1:03}")
+    return STARTER_CONTEXT.format(path=area.path, next_id=f"{area.prefix}-{last + 1:03}")
 
 
 def example_tasks(area: AreaSettings, repo: str) -> list[tuple[Task, str]]:

@@ -21,7 +21,7 @@ from taskplane.operations.backlog import TaskCreator
 from taskplane.operations.caller import Caller
 from taskplane.operations.control import abort_run, pause_run, resume_run, set_autonomy
 from taskplane.operations.integrate import integrate_branch, propose_branch, propose_tasks
-from taskplane.operations.notepad import RunNotepad
+from taskplane.operations.notepad import Notepad
 from taskplane.operations.orch_branch import add_to_batch, reject_task, sync_base
 from taskplane.operations.projects.launch import ProjectFlags, ProjectLauncher, read_answers
 from taskplane.operations.projects.resume_policy import RunKind
@@ -120,7 +120,7 @@ def start_planning(
 ) -> str:
     """Turn an idea into a spec, a plan and task folders, in the background. It runs no task.
 
-    A project's name as the `idea` continues it. `auto` interviews the operator if the idea is broad.
+    A project's name as the `idea` continues it. `auto` interviews the operator if the idea is vague.
     `interactive` asks the operator about the draft and the final plan. In a workspace there is an interview
     unless `answers` are given, and if it chooses `draft-pr`, running the plan will push.
     """
@@ -136,6 +136,7 @@ def start_autopilot(
     reason: Reason,
     pauseAfter: Literal["none", "spec", "plan"] = "none",
     fullValidation: bool = False,
+    light: bool = False,
     answers: AnswersPath = "",
     guidance: tuple[str, ...] = (),
     until: UntilTime = "",
@@ -145,10 +146,13 @@ def start_autopilot(
     A project's name as the `idea` continues it, or runs its plan. Only when the operator asks for it.
     In a workspace it interviews first, unless `answers` are given, and then asks nothing. With the completion
     `draft-pr` it PUSHES each child's branch and opens draft pull requests; with `staged` it pushes nothing.
+    `light` makes fewer agent calls, for a small change with low risk.
     Each `guidance` is TEXT for all that has failed, or CHILD=TEXT for one child, and resumes the project.
     """
     call = _ToolCall(client, reason)
     flags = ProjectFlags(pause_after=None if pauseAfter == "none" else (pauseAfter,))
+    if light:
+        flags["preset"] = "light"
     if fullValidation:
         flags.update({"full_validation": True, "skip_validation": False})
     overrides = Overrides(until=_parse_until(until))
@@ -261,10 +265,17 @@ def broadcast_message(client: Context, content: str, reason: Reason) -> str:
 
 
 def add_note(client: Context, kind: NoteKind, text: str, reason: Reason) -> str:
-    """Add to the batch's notepad, which the workers that start from now on are shown."""
+    """Add to the notepad, which the workers that start from now on are shown."""
     call = _ToolCall(client, reason)
-    notepad = RunNotepad(call.caller.cwd, lambda: call.workspace, None)
+    notepad = Notepad(call.caller.cwd, lambda: call.workspace, None)
     return call.report(notepad.add(call.caller, kind, text).model_dump())
+
+
+def delete_note(client: Context, id: str, reason: Reason) -> str:
+    """Delete a notepad entry that is wrong or harmful. read_notepad shows the IDs."""
+    call = _ToolCall(client, reason)
+    notepad = Notepad(call.caller.cwd, lambda: call.workspace, None)
+    return call.report(notepad.delete(call.caller, id).model_dump())
 
 
 def orch_answer(client: Context, id: str, choice: str, reason: Reason, text: str = "") -> str:
@@ -362,5 +373,6 @@ DRASTIC = (
     orch_answer,
     orch_autonomy,
     orch_repair,
+    delete_note,
 )
 OPEN_WORLD = (new_from_issues, open_pull_requests, start_autopilot)  # These reach GitHub or a remote.

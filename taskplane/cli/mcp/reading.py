@@ -17,7 +17,7 @@ from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.state.work_item import TaskStage
 from taskplane.operations.caller import Caller
 from taskplane.operations.engine_client import engine_pid
-from taskplane.operations.notepad import RunNotepad
+from taskplane.operations.notepad import Notepad
 from taskplane.operations.runs import NoBatch, RunReader, current_run, find_run_with
 from taskplane.operations.start import preview_batch
 from taskplane.projects.folder import ProjectFolder
@@ -134,10 +134,14 @@ def read_report(batchId: str = "") -> str:
 
 
 def read_notepad(kind: Literal[NoteKind, "any"] = "any", taskId: str = "", batchId: str = "") -> str:
-    """What workers and the operator have noted, oldest first. `batchId`: an earlier batch, or `all`."""
-    notepad = RunNotepad(Path.cwd(), current_workspace, batchId or None)
+    """What workers and the operator have noted, oldest first. Each line starts with the entry's ID."""
+    notepad = Notepad(Path.cwd(), current_workspace, batchId or None)
     found = notepad.read(None if kind == "any" else kind, taskId)
-    lines = list(found.lines) if isinstance(found, NotepadExcerpt) else [entry.line for entry in found]
+    lines = (
+        list(found.lines)
+        if isinstance(found, NotepadExcerpt)
+        else [f"{entry.id} {entry.line}" for entry in found]
+    )
     return last_lines(lines, len(lines)) or "There is no such entry."
 
 

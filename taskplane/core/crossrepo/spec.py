@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from taskplane.util.model import Model
+from taskplane.util.roots import SOLE_REPOSITORY, qualified
 
 Completion = Literal["staged", "draft-pr"]
 CONTRACTS = "contracts"  # The name of a folder in the project's folder, and in each child's.
@@ -25,10 +26,18 @@ _PATH = re.compile(r"(?:`([^`\s]+)`|([^`\s]*(?:[/*]|\.\w)[^`\s]*?))(?:\s+\([^()]
 
 
 def child_name(written: str) -> str:
-    """Normalize a name of the form `ID` or `ID:folder`."""
+    """Normalize a name of the form `ID`, `ID:folder` or, in a project of one repository, `./folder`."""
+    if written.strip().startswith("./"):
+        return package_name(written)
     repo, _, folder = written.strip().partition(":")
     folder = posixpath.normpath(folder.strip().replace("\\", "/"))
     return repo.strip().lower() + ("" if folder == "." else f":{folder}")
+
+
+def package_name(written: str) -> str:
+    """Name a child in a project of one repository, where a folder is enough."""
+    folder = posixpath.normpath(written.strip().rpartition(":")[2].replace("\\", "/"))
+    return SOLE_REPOSITORY if folder == "." else f"./{folder}"
 
 
 def path_in(entry: str) -> str | None:
@@ -57,12 +66,12 @@ class Child(Model):
 
     @property
     def repo(self) -> str:
-        return self.name.partition(":")[0]
+        return SOLE_REPOSITORY if self.name.startswith("./") else self.name.partition(":")[0]
 
     @property
     def folder(self) -> str:
         """The path from its repository's root. Empty if the child is the whole repository."""
-        return self.name.partition(":")[2]
+        return self.name.removeprefix("./") if self.name.startswith("./") else self.name.partition(":")[2]
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -130,9 +139,9 @@ class CrossRepoSpec(Model):
         for other in self.children:
             if not child:
                 files = (file for each in self.contracts_of(other.name) for file in (each.note, *each.files))
-                paths += (f"{other.repo}/{other.fixture(file)}" for file in files)
+                paths += (qualified(other.repo, other.fixture(file)) for file in files)
             elif other.repo == child.repo and not other.holds(child.folder):
-                paths.append(f"{other.repo}/{other.folder}")
+                paths.append(qualified(other.repo, other.folder))
         return paths
 
 

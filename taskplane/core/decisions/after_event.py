@@ -17,6 +17,7 @@ from taskplane.core.decisions import (
     revisions,
 )
 from taskplane.core.scheduling.scheduler import assign_lanes
+from taskplane.core.scheduling.start_rules import open_wave
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import ConsultationState
 
@@ -30,7 +31,20 @@ def decisions_after(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
     yield from _reactions(batch, event)
     yield from merging.advance(batch)
     yield from revisions.drop_ended_revisions(batch)
+    yield from _end_waves(batch)
     yield from assign_lanes(batch)
+
+
+def _end_waves(batch: BatchState) -> Iterator[e.Event]:
+    if batch.schedule != "waves":
+        return
+    for index in range(batch.ended_waves, open_wave(batch)):
+        states = [batch.tasks[id] for id in batch.waves[index]]
+        if all(state.stage == "pending" for state in states):
+            return  # The wave waits for a task that has failed, and may still run after a retry.
+        landed = tuple(state.id for state in states if state.stage == "succeeded")
+        others = tuple(state.id for state in states if state.stage != "succeeded")
+        yield e.WaveEnded(number=index + 1, total=len(batch.waves), landed=landed, not_landed=others)
 
 
 def _reactions(batch: BatchState, event: e.Event) -> Iterator[e.Event]:

@@ -127,7 +127,12 @@ def _blame(
         yield e.TaskHeld(task_id=id, cause="error", reason=evidence)
     else:
         yield e.MergeRejected(
-            task_id=id, repo=judgement.repo, reason=judgement.reason, output=judgement.output
+            task_id=id,
+            repo=judgement.repo,
+            reason=judgement.reason,
+            output=judgement.output,
+            log=judgement.log,
+            log_start=judgement.log_start,
         )
         yield from recover(batch, e.Trouble(task_id=id, place="work", symptom="red_merge", evidence=evidence))
 

@@ -97,6 +97,9 @@ class RepoLayout(Model):
         """The folder in which commands run, from a repository's root."""
         return "." if self.is_workspace else self.path
 
+    def with_repository(self, repo: str, path: str) -> "RepoLayout":
+        return self.model_copy(update={"roots": self.roots | {repo: path}})
+
     def with_task_repo(self, repos: Iterable[str]) -> tuple[str, ...]:
         """Add the repository of the task folders. It comes last, as it records that a task is done."""
         return (*(repo for repo in repos if repo != self.repo), self.repo)

@@ -89,6 +89,8 @@ class MergeRejected(TaskEvent):
     repo: str = SOLE_REPOSITORY
     reason: str
     output: str
+    log: str = ""  # As in the `CheckResult` that failed.
+    log_start: int = 0
     verdict: Verdict | None = None  # Set if a reviewer objects to the task's changes to existing tests.
 
 
@@ -135,8 +137,18 @@ class RevisionDropped(TaskEvent):
     has_failed: bool
 
 
+class WaveEnded(BaseEvent):
+    """With `schedule: waves`, no task of this wave is running or can start."""
+
+    type: Literal["wave_ended"] = "wave_ended"
+    number: int  # From 1.
+    total: int
+    landed: tuple[str, ...]
+    not_landed: tuple[str, ...]
+
+
 DecisionEvent = (
     RemedyChosen | QuestionAsked | QuestionSettled | ContractChanged | TaskAssigned | TaskRequeued
     | TaskFailed | TaskHeld | MergeRejected | SuiteReviewRequested | MergeRequeued | StackAccepted
-    | TaskLanded | WorkTakenOff | RevisionDropped
+    | TaskLanded | WorkTakenOff | RevisionDropped | WaveEnded
 )  # fmt: skip

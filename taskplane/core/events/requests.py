@@ -193,9 +193,16 @@ class NoteAdded(Signed):
     task_id: str | None = None  # The task in whose lane it was added.
 
 
+class NoteDeleted(Signed):
+    """This hides the earlier entries with that ID. It belongs to no run."""
+
+    type: Literal["note_deleted"] = "note_deleted"
+    note_id: str
+
+
 RequestEvent = (
     BatchStarted | PlanningStarted | ProjectResumed | OperatorAnswered | SettingsChanged | BatchPaused
     | BatchResumed | BatchAborted | BatchIntegrated | TaskRetried | TaskSkipped | TasksRequested
     | TaskRejected | SyncRequested | WorkersSteered | AutonomyChanged | QuestionAnswered | RepairRequested
-    | NoteAdded | RevisionRequested | TakeOverRequested
+    | NoteAdded | NoteDeleted | RevisionRequested | TakeOverRequested
 )  # fmt: skip

@@ -5,18 +5,18 @@ from typing import Literal
 from pydantic import Field
 
 from taskplane.core.crossrepo.spec import Child, ChildLink, CrossRepoSpec
-from taskplane.core.events.base import BaseEvent, Commits
+from taskplane.core.events.base import BaseEvent, Commits, RepoOrigin
 from taskplane.core.projects.plan_answers import Risk
 from taskplane.core.projects.request import (
     Consultation,
     Evidence,
-    Execution,
     ExtensionResult,
     Handover,
     ProjectPhase,
     Purpose,
     StopCode,
 )
+from taskplane.settings.models.autopilot import Execution
 from taskplane.tasks.task import Task
 
 
@@ -45,6 +45,15 @@ class WorkspaceSurveyed(WorkflowStep):
     type: Literal["workspace_surveyed"] = "workspace_surveyed"
     found: tuple[Child, ...]  # Each repository and package, with its commands.
     remembered: tuple[str, ...]  # The children whose commands the operator confirmed in an earlier run.
+
+
+class RepositoryAdded(WorkflowStep):
+    """The operator added a repository in the interview. It counts as if the run had started with it."""
+
+    type: Literal["repository_added"] = "repository_added"
+    repo: str
+    path: str  # From the workspace's root.
+    origin: RepoOrigin
 
 
 class SpecDrafted(WorkflowStep):
@@ -152,5 +161,5 @@ class ProjectEnded(BaseEvent):
 WorkflowEvent = (
     PhaseStarted | SpecRead | WorkspaceSurveyed | SpecDrafted | SpecReviewed | ChildrenReplanned
     | ContractsWritten | ExtensionRan | ChildHandedOver | ConsultationsOpened | OperatorAsked | IdsReserved
-    | PlanWritten | ExecutionChosen | TasksAdded | EvidenceGathered | ProjectEnded
+    | PlanWritten | ExecutionChosen | TasksAdded | EvidenceGathered | ProjectEnded | RepositoryAdded
 )  # fmt: skip

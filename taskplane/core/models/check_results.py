@@ -59,6 +59,8 @@ class Judgement:
     reason: str = ""
     output: str = ""
     repo: str = SOLE_REPOSITORY
+    log: str = ""
+    log_start: int = 0
     needs_red_base: bool = False  # It would land with --allow-red-base.
 
     @property
@@ -93,7 +95,9 @@ def _compare(result: CheckResult, baseline: CheckResults) -> Judgement:
     baseline = [earlier for earlier in baseline if earlier.repo == result.repo]
     same = (earlier for earlier in baseline if earlier.command == result.command)
     before = next(same, None) or next((earlier for earlier in baseline if earlier.is_setup), None)
-    judgement = partial(Judgement, output=result.output, repo=result.repo)
+    judgement = partial(
+        Judgement, output=result.output, repo=result.repo, log=result.log, log_start=result.log_start
+    )
     red = judgement("red", str(result))
     if result.broken_below or (
         before and before.status == "broken" and (before.is_setup or result.status == "broken")

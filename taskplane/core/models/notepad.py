@@ -1,6 +1,9 @@
 """The entries of the notepad, through which workers and the operator pass on what they have learned."""
 
+import hashlib
 from typing import Literal
+
+from pydantic import computed_field
 
 from taskplane.util.model import Model
 from taskplane.util.text import normalize_name
@@ -13,6 +16,7 @@ NOTE_KINDS: dict[NoteKind, str] = {
     "problem": "a trap or a debt that will stay",
 }
 MAX_NOTE_LENGTH = 1000
+_ID_LENGTH = 7
 _SYNONYMS: dict[str, NoteKind] = {
     "bug": "issue",
     "blocker": "issue",
@@ -23,12 +27,18 @@ _SYNONYMS: dict[str, NoteKind] = {
 
 
 class NotepadEntry(Model):
-    batch_id: str
+    batch_id: str | None  # None for an entry that was added before the first batch.
     time: int
     kind: NoteKind
     text: str
     by: str
     task_id: str | None  # The task whose worker wrote it.
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def id(self) -> str:
+        """Entries with the same text share their ID, so that deleting a tip deletes its repeats too."""
+        return hashlib.sha256(self.one_line.casefold().encode(errors="replace")).hexdigest()[:_ID_LENGTH]
 
     @property
     def author(self) -> str:

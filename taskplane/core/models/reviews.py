@@ -11,15 +11,20 @@ from taskplane.util.roots import SOLE_REPOSITORY, in_repo
 from taskplane.util.text import counted
 from taskplane_supervisor.remedies import SupervisorRemedy
 
+Severity = Literal["CRITICAL", "MAJOR", "MINOR"]
 ReviewKind = Literal["plan", "code", "test", "quality", "acceptance", "suite"]
 _WHOLE_TASK_SUBJECTS = {"code": "final review", "quality": "quality gate", "acceptance": "acceptance test"}
 
 
 class ReviewFinding(Model):
-    severity: Literal["CRITICAL", "MAJOR", "MINOR"] = "MAJOR"
+    severity: Severity = "MAJOR"
     confidence: Literal["HIGH", "MEDIUM", "LOW"] = "MEDIUM"
-    architectural: bool = False
+    architectural: bool = Field(False, description="True only if no local change can fix it.")
     text: str = ""
+
+    @property
+    def is_serious(self) -> bool:
+        return self.severity != "MINOR"
 
     def __str__(self) -> str:
         architectural = ", architectural" if self.architectural else ""
@@ -32,6 +37,25 @@ class Verdict(Model):
     findings: tuple[ReviewFinding, ...] = ()
 
     @property
+    def all_findings(self) -> list[ReviewFinding]:
+        """A verdict that does not approve and lists no finding has its reason in the summary."""
+        if self.findings or self.verdict == "APPROVE":
+            return list(self.findings)
+        return [ReviewFinding(text=self.summary or f"The verdict was {self.verdict}, and gave no reason.")]
+
+    @property
+    def serious_findings(self) -> list[ReviewFinding]:
+        return [finding for finding in self.all_findings if finding.is_serious]
+
+    @property
+    def objections(self) -> list[ReviewFinding]:
+        """What must be fixed if this verdict does not let the work pass."""
+        return self.serious_findings or self.all_findings
+
+    def findings_by(self, role: str) -> "list[RoleFinding]":
+        return [RoleFinding(role=role, finding=finding) for finding in self.all_findings]
+
+    @property
     def gist(self) -> str:
         findings = f", with {counted(len(self.findings), 'finding')}" if self.findings else ""
         return f"{self.verdict}{findings}"
@@ -39,6 +63,14 @@ class Verdict(Model):
     def __str__(self) -> str:
         heading = f"{self.verdict}. {self.summary}".strip()
         return "\n".join([heading, *(f"- {finding}" for finding in self.findings)])
+
+
+class RoleFinding(Model):
+    role: str
+    finding: ReviewFinding
+
+    def __str__(self) -> str:
+        return f"The {self.role}: {self.finding}"
 
 
 class Advice(Model):

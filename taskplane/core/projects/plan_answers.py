@@ -40,10 +40,12 @@ class Analysis(Model):
     clarity: Clarity
     spec: str = Field("", description="The requirements, in Markdown.")
     assumptions: tuple[str, ...] = Field((), description="What you took for granted.")
-    gaps: tuple[str, ...] = Field((), description="What only the operator can settle, the weightiest first.")
-    question: str | None = Field(None, description="In an interview, the one thing to ask next.")
-    recommended: str | None = Field(None, description="In a workspace, the answer to it that you would give.")
-    outline: CrossRepoSpec | None = Field(None, description="Only in a workspace.")
+    gaps: tuple[str, ...] = Field(
+        (), description="What only the operator can settle, the most important first."
+    )
+    question: str | None = Field(None, description="The one thing to ask next.")
+    recommended: str | None = Field(None, description="The answer to it that you would give.")
+    outline: CrossRepoSpec | None = None
 
     @property
     def gist(self) -> str:
@@ -52,7 +54,7 @@ class Analysis(Model):
 
 class DraftStep(Model):
     name: NonBlank
-    items: tuple[str, ...] = Field((), description="Outcomes. Each becomes a box to tick.")
+    items: tuple[str, ...] = Field((), description="Outcomes. Each becomes a checklist item.")
 
 
 class DraftTask(Model):
@@ -64,13 +66,10 @@ class DraftTask(Model):
     file_scope: tuple[str, ...] = Field((), description="The files, folders or globs that it changes.")
     steps: tuple[DraftStep, ...] = ()
     acceptance: tuple[str, ...] = Field((), description="Criteria, each with a command, a value or a file.")
-    review_level: Literal["final", 0, 1, 2, 3] = Field(
-        "final",
-        description="final: once, at the end. 0: none. For each step, 1: plan, 2: and code, 3: and tests.",
-    )
+    review_level: Literal["final", 0, 1, 2, 3] = "final"
     category: str | None = Field(None, description="The kind of work, if one of those listed fits.")
     role: str | None = Field(None, description="One of the project's own roles, if it should do the work.")
-    repo: str | None = Field(None, description="In a workspace, the repository that it works in.")
+    repo: str | None = Field(None, description="The repository that it works in.")
 
 
 class PlanOption(Model):
@@ -104,7 +103,7 @@ class Coverage(Model):
 
 
 class PlanDraft(Model):
-    plan: str = Field(description="Markdown: the requirements, the approach, risks and how to verify it.")
+    plan: str = Field(description="Markdown.")
     risk: Risk = "MEDIUM"
     tasks: tuple[DraftTask, ...] = Field(max_length=MAX_TASKS)
     principles: tuple[str, ...] = Field((), description="Three to five that the plan keeps to.")
@@ -114,14 +113,14 @@ class PlanDraft(Model):
     )
     decision: PlanDecision | None = None
     pre_mortem: tuple[FailureScenario, ...] = Field(
-        (), description="Three, where the planning is deliberate."
+        (), description="Three, if the risk is HIGH or you are asked for them."
     )
-    test_plan: PlannedTests | None = Field(None, description="Where the planning is deliberate.")
-    covers: tuple[Coverage, ...] = Field((), description="For a child: each of its criteria.")
+    test_plan: PlannedTests | None = Field(None, description="Needed in the same cases.")
+    covers: tuple[Coverage, ...] = Field((), description="One for each of the child's criteria.")
     contract_tests: dict[str, str] = Field(
-        default_factory=dict, description="For a child: the file that tests each contract, by its name."
+        default_factory=dict, description="The file that tests each contract, by its name."
     )
-    question: str | None = Field(None, description="For a child: what you cannot plan without knowing.")
+    question: str | None = Field(None, description="What you cannot plan without knowing.")
 
     @property
     def gist(self) -> str:

@@ -9,16 +9,16 @@ from taskplane.core.models.check_results import CheckResult, failures
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.projects.plan_answers import Analysis, Exploration, PlanDraft
 from taskplane.diagnostics.findings import Diagnostic
+from taskplane.settings.models.autopilot import AutopilotOptions
 from taskplane.settings.models.features import ExtensionPoint
 from taskplane.util.model import Model
 from taskplane.util.text import counted
 
 PROJECTS = ".pi/projects"
 
-ProjectMode = Literal["autopilot", "interview", "direct", "consensus", "review"]
+ProjectMode = Literal["autopilot", "auto", "interview", "direct", "consensus", "review"]
 ProjectPhase = Literal["intake", "planning", "execution", "qa", "validation"]
 PROJECT_PHASES: tuple[ProjectPhase, ...] = ("intake", "planning", "execution", "qa", "validation")
-Execution = Literal["ralph", "team"]  # "ralph" runs the tasks in one lane, and "team" runs them in parallel.
 ConsultationGoal = Literal[
     "explore", "intake", "interview", "notes", "draft", "judge-plan", "audit", "verify", "validate",
     "settle", ExtensionPoint,
@@ -32,7 +32,7 @@ StopCode = Literal[
 ConsultationAnswer = Verdict | Analysis | PlanDraft | Exploration | CoordinatorAnswer
 
 
-class ProjectRequest(Model):
+class ProjectRequest(AutopilotOptions):
     slug: str
     idea: str
     mode: ProjectMode
@@ -45,18 +45,10 @@ class ProjectRequest(Model):
     answers: tuple[tuple[str, str], ...] = ()  # The questions and answers of an abandoned interview.
     accepts_plan: bool = False  # The plan is used whatever its status.
     base: str | None = None
-    language: str = ""
-    threshold: float = 0.2  # The highest ambiguity that the idea may have.
-    deliberate: bool = False
     interactive: bool = False
     architect: str | None = None  # The agent for that role, as is `critic`.
     critic: str | None = None
-    pause_after: tuple[Literal["spec", "plan"], ...] = ()
-    execution: Execution | None = None
-    max_qa_cycles: int = 5
-    skip_qa: bool = False
-    skip_validation: bool = False
-    full_validation: bool = False
+    set_by_flags: tuple[str, ...] = ()  # The options that the config must not change when the run is resumed.
 
     @property
     def folder(self) -> str:
@@ -87,6 +79,7 @@ class Consultation(Model):
     language: str = ""
     child: str = ""  # The child that it is about.
     inquiry: CoordinatorQuestion | None = None  # Set if it is a question for the coordinator.
+    unused_fields: tuple[str, ...] = ()  # The fields of the answer that the prompt does not ask for.
 
     @property
     def sees_work(self) -> bool:
@@ -148,6 +141,15 @@ class Evidence(Model):
     errors: tuple[Diagnostic, ...] = ()
     diagnostics: str = ""  # A summary of the diagnostic tools' run.
     unchecked: tuple[str, ...] = ()  # What the diagnostic tools left out.
+
+    @property
+    def all_passed(self) -> bool:
+        return all(result.status == "passed" for result in self.results)
+
+    @property
+    def unavailable(self) -> list[CheckResult]:
+        """The detected commands that could not run, such as a linter that is not installed."""
+        return [each for each in self.results if each.name in self.guessed and each.status == "broken"]
 
     def commands(self, repo: str, names: Collection[str]) -> list[str]:
         return [result.command for result in self.results if result.repo == repo and result.name in names]

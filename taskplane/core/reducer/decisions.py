@@ -43,6 +43,8 @@ def apply_decision(batch: BatchState, event: e.DecisionEvent) -> None:
             _take_off(batch, event)
         case e.RevisionDropped():
             drop_revision(batch, event)
+        case e.WaveEnded():
+            batch.ended_waves = event.number
         case e.RemedyChosen():
             _take_remedy(batch, event)
         case e.QuestionAsked():

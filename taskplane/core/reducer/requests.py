@@ -22,7 +22,7 @@ def apply_request(batch: BatchState, event: e.RequestEvent) -> None:
     match event:
         case e.BatchStarted() | e.PlanningStarted():
             pass  # The constructor of `BatchState` takes these.
-        case e.QuestionAnswered() | e.NoteAdded():
+        case e.QuestionAnswered() | e.NoteAdded() | e.NoteDeleted():
             pass  # The decisions after an answer make the changes. Notes are read from the journal.
         case e.BatchPaused():
             batch.paused, batch.exempt = True, set()

@@ -24,6 +24,8 @@ def apply_workflow_event(batch: BatchState, event: e.WorkflowEvent) -> None:
             pass  # Only the phase that took the step needs its result.
         case e.PhaseStarted():
             _start_phase(batch, project, event)
+        case e.RepositoryAdded():
+            _add_repository(batch, event)
         case e.SpecRead():
             project.spec, project.crossrepo_spec = event.text, event.outline or project.crossrepo_spec
         case e.OperatorAsked():
@@ -71,6 +73,15 @@ def _start_phase(batch: BatchState, project: ProjectState, event: e.PhaseStarted
     if event.pause:
         batch.paused = True
         batch.notify(Notice("attention", f"the project pauses before its {event.stage}, as you asked"))
+
+
+def _add_repository(batch: BatchState, event: e.RepositoryAdded) -> None:
+    start = batch.start
+    placement = start.placement.with_repository(event.repo, event.path)
+    origins = start.origins | {event.repo: event.origin}
+    batch.start = start.model_copy(update={"origins": origins, "placement": placement})
+    batch.checked_tips[event.repo] = event.origin.staged_commit
+    batch.recompute()
 
 
 def _open_consultations(batch: BatchState, project: ProjectState, event: e.ConsultationsOpened) -> None:

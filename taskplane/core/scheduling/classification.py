@@ -44,16 +44,19 @@ class Classification(Model):
 
 def classify(task: Task, config: Config) -> Classification | None:
     if task.category:
-        return Classification(category=task.category, source="stated", tier=CATEGORIES[task.category].tier)
-    if config.categories.detection == "off":
+        tier = task.tier or CATEGORIES[task.category].tier
+        return Classification(category=task.category, source="stated", tier=tier)
+    detection = config.categories.detection
+    if detection == "off" and not task.tier:
         return None
+    detected = None if detection == "off" else task.detected
     by_size: CategoryName = "unspecified-low" if task.size == "S" else "unspecified-high"
-    name = task.detected.category if task.detected else by_size
-    tier, capped = CATEGORIES[name].tier, config.categories.detection == "capped"
+    name = detected.category if detected else by_size
+    tier, capped = CATEGORIES[name].tier, detection != "full"
     return Classification(
         category=name,
-        source="detected" if task.detected else "size",
-        tier="medium" if capped and tier == "high" else tier,
+        source="detected" if detected else "size",
+        tier=task.tier or ("medium" if capped and tier == "high" else tier),
         capped=capped,
     )
 

@@ -13,17 +13,8 @@ class StartRules:
     def __init__(self, batch: BatchState) -> None:
         self._batch, self._withheld = batch, batch.withheld
         self.order = batch.task_index.start_order(batch.config)
-        # A failed or held task holds no file and no wave, so it never stops the others.
-        active = [
-            id
-            for id in (*batch.lanes.values(), *batch.queue.waiting)
-            if id in batch.tasks and id not in self._withheld
-        ]
-        self.claimed = {file: id for id in active for file in self.order.files[id]}
-        self._open_wave = len(batch.waves)
-        if batch.schedule == "waves":
-            due = [*(batch.task_index.unblocked - self._withheld), *active]
-            self._open_wave = min((batch.tasks[id].wave for id in due), default=self._open_wave)
+        self.claimed = {file: id for id in _active(batch) for file in self.order.files[id]}
+        self._open_wave = open_wave(batch) if batch.schedule == "waves" else len(batch.waves)
         self._unplanned = batch.crossrepo.not_startable()
         self._stalled_agents = {
             worker_key(state.task, batch.config): state.id
@@ -78,6 +69,18 @@ class StartRules:
 
     def claim_files(self, state: TaskState) -> None:
         self.claimed |= dict.fromkeys(self.order.files[state.id], state.id)
+
+
+def open_wave(batch: BatchState) -> int:
+    """Return the index of the first wave with a task that is under way or could start."""
+    due = [*(batch.task_index.unblocked - batch.withheld), *_active(batch)]
+    return min((batch.tasks[id].wave for id in due), default=len(batch.waves))
+
+
+def _active(batch: BatchState) -> list[str]:
+    """A failed or held task holds no file and no wave, so it never stops the others."""
+    withheld, ids = batch.withheld, (*batch.lanes.values(), *batch.queue.waiting)
+    return [id for id in ids if id in batch.tasks and id not in withheld]
 
 
 def _lacks_worker(state: TaskState) -> bool:

@@ -70,6 +70,7 @@ class BatchState:
         # The work.
         self.tasks: dict[str, TaskState] = {}  # In (wave, ID) order, so each comes after its dependencies.
         self.waves: tuple[tuple[str, ...], ...] = ()
+        self.ended_waves = 0  # How many waves have been reported as ended.
         self.consultations: dict[str, ConsultationState] = {}
         self.operator_merges: dict[str, OperatorMergeState] = {}
         self.awaiting_folders: list[str] = []  # Added tasks whose folders the orch branch does not have yet.

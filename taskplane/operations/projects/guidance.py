@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from taskplane.core import events as e
 from taskplane.core.answer_parsing import check_message_length
-from taskplane.core.crossrepo.spec import Child, child_name
+from taskplane.core.crossrepo.spec import Child, child_name, package_name
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.operations.projects.resume_policy import blocking_items
@@ -69,7 +69,8 @@ def _addressees(failed: list[TaskState], landed: list[TaskState], text: str) -> 
             raise UserError("no task has failed, so the guidance must name the one to revise", hint=hint)
         return states, text
     name, message = found.groups()
-    if named := [state for state in every if child_name(name) == state.name or name.upper() == state.id]:
+    spellings = (child_name(name), package_name(name))
+    if named := [state for state in every if state.name in spellings or name.upper() == state.id]:
         return named, message
     raise UserError(f"{name} has neither failed nor landed", hint=hint)
 

@@ -29,8 +29,8 @@ from taskplane.projects.crossrepo.spec.answers_file import read_answers_file
 from taskplane.projects.crossrepo.spec.contract_folder import read_operator_contracts
 from taskplane.projects.crossrepo.spec.spec_file import SpecEdits, has_children, read_spec_edits
 from taskplane.projects.folder import ProjectFolder
-from taskplane.projects.phases.intake import is_vague_idea
 from taskplane.settings.loading import load_settings
+from taskplane.settings.models.autopilot import PLAN_OPTIONS
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
@@ -44,6 +44,7 @@ class ProjectFlags(TypedDict, total=False):
     """The fields of a `ProjectRequest` that a caller may set. None means that one was not given."""
 
     mode: str | None
+    preset: str | None
     sheet: InterviewAnswers | None
     reviewed: str | None
     accepts_plan: bool | None
@@ -111,8 +112,9 @@ class ProjectLauncher:
         self, flags: ProjectFlags, *, fresh: bool = False, guidance: Sequence[str] = ()
     ) -> Receipt | AlreadyDone:
         """Resume the project's run if it can continue, and otherwise start one from the project's files."""
-        changes, slug, earlier = self._given(flags), self.folder.slug, self._earlier()
+        slug, earlier = self.folder.slug, self._earlier()
         fresh = fresh or (self.kind != "review" and not self.folder.matches_idea(self.idea))
+        changes = self._with_configured(self._given(flags), None if fresh else earlier)
         steering = read_guidance(None if fresh else earlier, guidance)
         if earlier and not fresh:
             with Journal.open(self.workspace.journal) as journal:
@@ -143,10 +145,15 @@ class ProjectLauncher:
         return self._start(fields, defaults.model_copy(update=given), earlier)
 
     def _adapt_to_workspace(self, fields: Changes) -> Changes:
-        """A spec without children is where the interview starts. A plan without any runs as plain tasks."""
-        if self.kind == "review" or not self.workspace.definition:
+        """In a workspace, a spec without children is where the interview starts.
+
+        In one repository, only a spec that the operator has written can have children.
+        """
+        if self.kind == "review":
             return fields
         stage, spec = fields["first_stage"], self.folder.read(files.SPEC)
+        if not self.workspace.definition:
+            return {**fields, "has_children": stage != "intake" and has_children(spec)}
         own = {"mode": "interview", **fields, "has_children": True}
         is_drafted = has_children(spec) or has_children(self.folder.read(files.SPEC_DRAFT))
         if not is_drafted and (contracts := read_operator_contracts(self.folder)):
@@ -198,6 +205,16 @@ class ProjectLauncher:
                 del given[name]
         return given
 
+    def _with_configured(self, given: Changes, earlier: BatchState | None) -> Changes:
+        """Add the options that the config sets, except where a flag has set them, now or in `earlier`."""
+        options = load_settings(self.workspace).config.autopilot
+        usable = (
+            options.model_fields_set if self.kind == "autopilot" else options.model_fields_set & PLAN_OPTIONS
+        )
+        by_flags = {*given, *(request_of(earlier).set_by_flags if earlier else ())}
+        configured = {name: getattr(options, name) for name in usable - by_flags}
+        return {**configured, **given, "set_by_flags": tuple(sorted(by_flags))}
+
     def _first_stage(self, changes: Changes, *, fresh: bool) -> ProjectPhase:
         if self.kind == "review" or fresh:
             return "planning" if self.kind == "review" else "intake"
@@ -236,8 +253,7 @@ class ProjectLauncher:
     def _start(self, fields: Changes, overrides: Overrides, earlier: BatchState | None) -> Receipt:
         workspace, caller = self.workspace, self.caller
         settings = start.prepare_workspace(workspace, caller)
-        mode = "interview" if is_vague_idea(self.idea) else "direct"
-        defaults = {"area": settings.config.find_area_name(None), "mode": mode}
+        defaults = {"area": settings.config.find_area_name(None), "mode": "auto"}
         project = ProjectRequest.model_validate(
             {"slug": self.folder.slug, "idea": self.idea, **defaults, **fields}
         )

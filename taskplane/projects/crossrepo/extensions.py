@@ -26,13 +26,12 @@ def run_extensions(
     about = child.name if child else ""
 
     def run_command(command: str) -> ExtensionOutcome:
-        assert run.workspace.definition
         variables = extension_variables(point, run.folder.path, about)
         if plan:  # The plan is not in plan.md yet.
             run.room.folder.mkdir(parents=True, exist_ok=True)
             (file := run.room.folder / "child-plan.md").write_text(plan, encoding="utf-8")
             variables["TASKPLANE_PLAN"] = str(file)
-        repo = child.repo if child else run.workspace.definition.default_repo
+        repo = child.repo if child else run.workspace.default_repo
         result = run.room.run(command, repo, run.batch.commits, run.batch.effective_config, variables)
         return extension_outcome(result)
 

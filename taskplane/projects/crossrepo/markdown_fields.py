@@ -1,13 +1,15 @@
 """Parsing the sections of labelled lines in a spec, a plan or a contract's note."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
-from taskplane.core.crossrepo.spec import NONE, child_name
+from taskplane.core.crossrepo.spec import NONE, child_name, package_name
 from taskplane.tasks.parse.markdown import MarkdownDocument, Section, parse_items
+from taskplane.util.roots import SOLE_REPOSITORY
 from taskplane.util.text import listed, match_name, shortened
 
 CHILDREN = "Children"
+ChildNamer = Callable[[str], str]
 
 _LABEL = re.compile(r"([*_]*)([A-Za-z][A-Za-z -]{0,30}?)[*_]*\s*:[*_]*(?:\s+|$)(.*)")
 _CODE = re.compile(r"(?<!`)(`{1,20}+)(?!`)((?:(?!(?<!`)\1(?!`)).)+)\1")
@@ -58,9 +60,9 @@ class LabelledLines:
             self.errors.append(f"{label} must stand whole between one pair of backticks")
         return list(map(unquoted, written))
 
-    def names(self, label: str) -> tuple[str, ...]:
+    def names(self, label: str, as_child: ChildNamer) -> tuple[str, ...]:
         names = (name for entry in self.entries(label) for name in _names_in(entry))
-        return tuple(dict.fromkeys(map(child_name, names)))
+        return tuple(dict.fromkeys(map(as_child, names)))
 
 
 def part(document: MarkdownDocument, heading: str) -> list[Section]:
@@ -75,9 +77,16 @@ def entries(document: MarkdownDocument, heading: str, *, or_prose: bool = False)
     return tuple(item.text for item in found if (item.listed or or_prose) and not _is_nothing(item.text))
 
 
-def child_forms(document: MarkdownDocument, labels: Sequence[str]) -> Iterator[tuple[str, LabelledLines]]:
+def child_namer(repos: Collection[str]) -> ChildNamer:
+    """Return the function that turns a written name into a child's, in a project of these repositories."""
+    return package_name if SOLE_REPOSITORY in repos else child_name
+
+
+def child_forms(
+    document: MarkdownDocument, labels: Sequence[str], as_child: ChildNamer = child_name
+) -> Iterator[tuple[str, LabelledLines]]:
     for section in part(document, CHILDREN)[1:]:
-        yield child_name(unquoted(section.title)), LabelledLines([section], labels)
+        yield as_child(unquoted(section.title)), LabelledLines([section], labels)
 
 
 def unquoted(text: str) -> str:

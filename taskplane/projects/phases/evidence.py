@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from taskplane.checks.excerpt import failure_digest
 from taskplane.checks.job import CheckJob
 from taskplane.core.events import EvidenceGathered
 from taskplane.core.models.check_results import CheckResult, evaluate
@@ -27,7 +28,7 @@ _NOISE = re.compile(r"\b(?:0x)?[0-9a-f]{7,}\b|[0-9.:]+ ?(?:m?s|seconds?)\b|[0-9]
 def check_work(run: ProjectRun, step: str) -> tuple[Evidence, list[QaFailure]]:
     """Check the work, and return the evidence and the failures. The base is checked only after a failure."""
     evidence = run.once(f"{step}/work", EvidenceGathered, lambda key: _gather(run, key)).evidence
-    if not evidence.errors and all(result.status == "passed" for result in evidence.results):
+    if not evidence.errors and evidence.all_passed:
         return evidence, []
     base = run.once("base", EvidenceGathered, lambda key: _gather(run, key, is_base=True)).evidence
     return evidence, [*_failed_checks(run, evidence, base), *_new_errors(evidence, base)]
@@ -109,7 +110,7 @@ def _failed_checks(run: ProjectRun, evidence: Evidence, base: Evidence) -> Itera
             }
             names = {*result.failed_tests} - old or {_NOISE.sub("", result.output)}
             fingerprints = frozenset(f"{result.name} {name}" for name in names)
-            yield QaFailure(judgement.reason, fingerprints, result.output, result.repo)
+            yield QaFailure(judgement.reason, fingerprints, failure_digest(result.output), result.repo)
 
 
 def _has_new_lines(result: CheckResult, base: Evidence) -> bool:

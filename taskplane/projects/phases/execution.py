@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 import networkx as nx
 
 from taskplane.core.events import ExecutionChosen, TasksAdded
-from taskplane.core.projects.request import Execution
 from taskplane.core.scheduling.graph import plan_waves
 from taskplane.core.scheduling.precedence import Precedence
 from taskplane.projects.add_tasks import add_tasks, read_tasks
@@ -18,11 +17,10 @@ from taskplane.projects.plans.plan_file import FOLDERS_HEADING, PlanFile
 from taskplane.projects.plans.proposals import Planner
 from taskplane.projects.plans.task_folders import write_folders
 from taskplane.projects.steps import ProjectRun
+from taskplane.settings.models.autopilot import Execution
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
 from taskplane.util.text import counted
-
-_TEAM_WORKSTREAMS = 3
 
 
 def execute(run: ProjectRun) -> str:
@@ -53,7 +51,7 @@ def _plan(run: ProjectRun) -> PlanFile:
     if plan.folders or run.request.has_children:
         return plan
     brief = {"The spec": run.project.spec, "The operator's plan, which you are to cut into tasks": plan.text}
-    draft = Planner(run, brief, by_consensus=False).propose("plan").draft
+    draft = Planner(run, brief, only_tasks=True).propose("plan").draft
     folders = "".join(f"\n- `{task.folder}`" for task in write_folders(run, "plan", draft.tasks))
     run.folder.write(PLAN, text := f"{plan.text}\n\n## {FOLDERS_HEADING}\n{folders}")
     if not (plan := PlanFile.read(text)).folders:
@@ -77,7 +75,7 @@ def _choose(run: ProjectRun, key: str) -> ExecutionChosen:
     width, pending = _workstreams(run, tasks), {PurePosixPath(task.folder).name for task in tasks}
     earlier = tuple(name for path in plan.folders if (name := PurePosixPath(path).name) not in pending)
     has_children = run.request.has_children
-    usual: Execution = "team" if width >= _TEAM_WORKSTREAMS or has_children else "ralph"
+    usual: Execution = "team" if width > 1 or has_children else "ralph"
     asked = run.request.execution or ("team" if (run.batch.start.overrides.lanes or 1) > 1 else None)
     execution = asked or usual
     how = "parallel lanes" if execution == "team" else "one lane"

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from taskplane.agents.prompts import render_document
 from taskplane.core.events import TasksAdded
-from taskplane.core.models.reviews import ReviewFinding, Verdict
 from taskplane.core.projects.plan_answers import DraftStep, DraftTask
 from taskplane.core.projects.request import Purpose
 from taskplane.projects.add_tasks import add_tasks, read_tasks
@@ -32,16 +31,6 @@ class QaFailure:
     fingerprints: frozenset[str] = frozenset()  # Two failures that share a fingerprint count as the same.
     output: str = ""
     repo: str | None = None
-
-
-def major_findings(verdict: Verdict) -> list[ReviewFinding]:
-    return [finding for finding in verdict.findings if finding.severity != "MINOR"]
-
-
-def objections(verdict: Verdict) -> list[ReviewFinding]:
-    """List what must be fixed after a verdict that does not let the work pass."""
-    summary = verdict.summary or f"The verdict was {verdict.verdict}, and gave no reason."
-    return major_findings(verdict) or list(verdict.findings) or [ReviewFinding(text=summary)]
 
 
 def run_fix_tasks(run: ProjectRun, step: str, purpose: Purpose, failures: Iterable[QaFailure]) -> None:

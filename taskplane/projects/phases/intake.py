@@ -1,7 +1,7 @@
 """The first phase: from an idea to spec.md."""
 
-import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import ANALYST, ARCHITECT, EXPLORER
@@ -11,29 +11,23 @@ from taskplane.projects.folder import SPEC, SPEC_DRAFT
 from taskplane.projects.steps import AgentQuery, ProjectRun, Sections, bulleted
 from taskplane.util.text import counted
 
-MAX_QUESTIONS = 10
 _REPLIES = {"answer": "the analyst gets your answer", "ready": "plan with what is known so far"}
-_DETAILED_WORDS = 30
-_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")  # Chinese and Japanese have no spaces.
-_CONCRETE = re.compile(
-    r"`[^`]+`"
-    r"|\b(?![A-Z][a-z]+\.js\b)\w{2,}\.[A-Za-z]{1,5}\b"  # A file, which Node.js is not.
-    r"|(?:^|\s)/\w|\w/\w+/"  # A route or a path.
-    r"|\b[a-z]{2,}[A-Z][a-z]|[A-Za-z]_[A-Za-z]|\w\(\)"  # A name from the code.
-    r"|(?:^|\s)--[a-z]"
-)
+_WORKSPACE_FIELDS = ("outline", "recommended")
 
 
 def intake(run: ProjectRun) -> str:
-    if run.request.mode == "interview":
+    if run.request.mode in ("auto", "interview"):
         return _interview(run)
-    sections = interview_sections(run, run.request.answers)
-    query = AgentQuery(ANALYST, "intake", "Turn the idea into requirements", sections)
-    if run.request.mode == "autopilot":
-        return _write_checked_spec(run, run.ask("analysis", query, Analysis))
-    analysis = run.try_asking("analysis", query, Analysis)
-    run.folder.write(SPEC, _spec(run, analysis, dialogue=run.request.answers))
-    return analysis.gist if analysis else "the analyst gave no answer, so the idea is the spec"
+    sections, unused = interview_sections(run, run.request.answers), (*_WORKSPACE_FIELDS, "question")
+    query = AgentQuery(ANALYST, "intake", "Turn the idea into requirements", sections, unused_fields=unused)
+    analysis = run.ask("analysis", query, Analysis)
+    spec = _spec(run, analysis, dialogue=run.request.answers)
+    stop_if_ambiguous(run, analysis, lambda: run.folder.write(SPEC_DRAFT, spec))
+    if run.request.mode == "autopilot" and not run.is_light:
+        query = AgentQuery(ARCHITECT, "notes", "Add technical notes to the spec", {"The spec": spec})
+        spec = _spec(run, analysis, dialogue=run.request.answers, notes=run.ask("notes", query, Verdict))
+    run.folder.write(SPEC, spec)
+    return analysis.gist
 
 
 def stop_if_ambiguous(run: ProjectRun, analysis: Analysis, write_draft: Callable[[], object]) -> None:
@@ -45,34 +39,35 @@ def stop_if_ambiguous(run: ProjectRun, analysis: Analysis, write_draft: Callable
         run.stop("PHASE1_AMBIGUOUS", outcome, analysis.gaps or unclear)
 
 
-def _write_checked_spec(run: ProjectRun, analysis: Analysis) -> str:
-    stop_if_ambiguous(run, analysis, lambda: run.folder.write(SPEC_DRAFT, _spec(run, analysis)))
-    sections = {"The spec": _spec(run, analysis)}
-    query = AgentQuery(ARCHITECT, "notes", "Add technical notes to the spec", sections)
-    run.folder.write(SPEC, _spec(run, analysis, notes=run.ask("notes", query, Verdict)))
-    return analysis.gist
-
-
 def _interview(run: ProjectRun) -> str:
-    query = AgentQuery(EXPLORER, "explore", "Look at the code", {"The idea": run.request.idea})
-    found = run.try_asking("explore", query, Exploration)
-    facts = found.facts if found else ()
-    dialogue = list(run.request.answers)
+    """Ask until the analyst finds the idea clear. Only the operator's `ready` overrides the threshold."""
+    request, dialogue = run.request, list(run.request.answers)
+    facts = _explore(run) if request.mode == "interview" else ()
     while True:
-        step = f"interview/{len(dialogue) + 1}"
+        step, asked = f"interview/{len(dialogue) + 1}", len(dialogue) - len(request.answers)
         sections = interview_sections(run, dialogue) | {"What the code shows": bulleted(facts)}
-        query = AgentQuery(ANALYST, "interview", "Find what to ask next", sections)
+        title = "Turn the idea into requirements, and find what to ask next"
+        query = AgentQuery(ANALYST, "interview", title, sections, unused_fields=_WORKSPACE_FIELDS)
         analysis = run.ask(step, query, Analysis)
+        spec = _spec(run, analysis, facts=facts, dialogue=dialogue)
         question = analysis.question or next(iter(analysis.gaps), None)
-        is_clear = analysis.clarity.ambiguity <= run.request.threshold
-        if is_clear or not question or len(dialogue) >= MAX_QUESTIONS:
+        if analysis.clarity.ambiguity <= request.threshold or not question or asked >= request.max_questions:
+            stop_if_ambiguous(run, analysis, partial(run.folder.write, SPEC_DRAFT, spec))
             break
+        facts = _explore(run)
         reply = run.ask_operator(step, question, _REPLIES, wordy="answer")
         if reply.choice == "ready":
             break
         dialogue.append((question, reply.text))
     run.folder.write(SPEC, _spec(run, analysis, facts=facts, dialogue=dialogue))
-    return f"{counted(len(dialogue), 'question')} answered; {analysis.gist}"
+    return f"{counted(len(dialogue), 'question')} answered; {analysis.gist}" if dialogue else analysis.gist
+
+
+def _explore(run: ProjectRun) -> tuple[str, ...]:
+    """The explorer is asked once. A later call returns the same facts."""
+    query = AgentQuery(EXPLORER, "explore", "Look at the code", {"The idea": run.request.idea})
+    found = run.try_asking("explore", query, Exploration)
+    return found.facts if found else ()
 
 
 def interview_sections(run: ProjectRun, dialogue: Sequence[tuple[str, str]]) -> Sections:
@@ -82,7 +77,7 @@ def interview_sections(run: ProjectRun, dialogue: Sequence[tuple[str, str]]) -> 
 
 def _spec(
     run: ProjectRun,
-    analysis: Analysis | None,
+    analysis: Analysis,
     *,
     notes: Verdict | None = None,
     facts: Sequence[str] = (),
@@ -91,7 +86,3 @@ def _spec(
     return render_document(
         "spec", request=run.request, analysis=analysis, notes=notes, facts=facts, dialogue=dialogue
     )
-
-
-def is_vague_idea(idea: str) -> bool:
-    return len(_WORD.findall(idea)) < _DETAILED_WORDS and not _CONCRETE.search(idea)

@@ -23,7 +23,7 @@ from taskplane.util.redaction import redacted
 
 _AT_THE_END = {
     "run": "autopilot carries it out now",
-    "change": "the planner revises it by your words",
+    "change": "the planner revises it as you say",
     "keep": "its files are written, to be run later",
     "reject": "no task is written",
 }
@@ -66,7 +66,7 @@ def plan(run: ProjectRun) -> str:
     brief = {"The spec": read_spec(run)}
     if request.has_children:
         return _plan_with(run, CrossRepoPlanner(run, brief))
-    return _plan_with(run, Planner(run, brief, by_consensus=request.mode in ("autopilot", "consensus")))
+    return _plan_with(run, Planner(run, brief))
 
 
 def _plan_with(run: ProjectRun, planner: _Proposer[ProposalT]) -> str:
@@ -119,7 +119,7 @@ def _review(run: ProjectRun) -> str:
     except UserError as error:
         errors = str(error).splitlines()
     report = lint_text(text, Sources(run.paths.repositories, run.batch.commits), errors, planned)
-    sections = {"The plan": text, "What code found in it": str(report)}
+    sections = {"The plan": text, "What Taskplane found in it": str(report)}
     verdict = run.ask("review", AgentQuery(CRITIC, "judge-plan", "Judge the plan", sections), Verdict)
     review = render_document("plan-review", file=run.request.idea, verdict=verdict, report=report)
     run.folder.write(REVIEW, review)

@@ -7,7 +7,7 @@ from taskplane.agents.roles import TEST_ENGINEER, VERIFIER
 from taskplane.core.models.reviews import Verdict
 from taskplane.core.projects.request import Evidence
 from taskplane.projects.phases.evidence import check_work
-from taskplane.projects.phases.fix_tasks import QaFailure, major_findings, objections, run_fix_tasks
+from taskplane.projects.phases.fix_tasks import QaFailure, run_fix_tasks
 from taskplane.projects.steps import AgentQuery, ProjectRun, Sections, bulleted
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.text import counted, listed
@@ -21,15 +21,22 @@ def run_qa(run: ProjectRun) -> str:
         if gaps:
             run_fix_tasks(run, "audit", "tests", map(QaFailure, gaps))
     cycle, evidence = fix_until_green(run, "qa")
-    red = [result.name for result in evidence.results if result.status != "passed"]
-    return f"the verifier approves in cycle {cycle}" + (f"; still not passing: {listed(red)}" if red else "")
+    red = [
+        each.name for each in evidence.results if each.status != "passed" and each not in evidence.unavailable
+    ]
+    facts = [
+        f"the verifier approves in cycle {cycle}",
+        *(f"{each}, so it checked nothing" for each in evidence.unavailable),
+    ]
+    return "; ".join([*facts, f"still failing, as on the base: {listed(red)}"] if red else facts)
 
 
 def audits_early(run: ProjectRun) -> bool:
     """Whether QA audits the tests: several workers wrote them, the plan predates the run, or risk is high."""
     chosen = run.project.execution
     assert chosen
-    return chosen.execution == "team" or run.request.first_stage != "intake" or chosen.risk == "HIGH"
+    is_wanted = chosen.execution == "team" or run.request.first_stage != "intake" or chosen.risk == "HIGH"
+    return is_wanted and TEST_ENGINEER.name in run.validators
 
 
 def audit_query(run: ProjectRun) -> AgentQuery:
@@ -37,8 +44,7 @@ def audit_query(run: ProjectRun) -> AgentQuery:
 
 
 def gaps_in(verdict: Verdict) -> list[str]:
-    is_unexplained = verdict.verdict != "APPROVE" and not verdict.findings
-    return list(map(str, objections(verdict) if is_unexplained else major_findings(verdict)))
+    return list(map(str, verdict.serious_findings))
 
 
 def goal_sections(run: ProjectRun) -> Sections:
@@ -69,11 +75,13 @@ def fix_until_green(run: ProjectRun, step: str, fixed: str = "") -> tuple[int, E
             }
             query = AgentQuery(VERIFIER, "verify", f"Verify the work, cycle {cycle}", sections)
             verdict = run.ask(key, query, Verdict)
-            if verdict.verdict == "APPROVE":
+            # An approval's serious findings are fixed too, but they never stop the project.
+            is_last = cycle > min(run.request.max_reentries, run.request.max_qa_cycles - 1, _STUCK_CYCLES - 1)
+            if verdict.verdict == "APPROVE" and (is_last or not verdict.serious_findings):
                 break
             failures = [
                 QaFailure(f"The verifier: {finding}", frozenset([one_line(finding.text).casefold()]))
-                for finding in objections(verdict)
+                for finding in verdict.objections
             ]
             if verdict.verdict == "REJECT":
                 details = [failure.text for failure in failures]

@@ -34,8 +34,8 @@ _REPORT_SECONDS = 1
 _EXIT_SECONDS = 5
 _ACTION_LENGTH, _OUTPUT_LENGTH, _ERROR_LENGTH = 120, 500, 2000
 _WRAP_UP = (
-    "Your context is nearly full, so start nothing new. Tick what is done in STATUS.md, note there what is "
-    "half done and what comes next, commit, and end. A fresh call continues from that."
+    "Your context is nearly full, so start nothing new. Tick what is done in STATUS.md, add an item for what "
+    "is half done or comes next, commit, and end. A fresh call continues from that."
 )
 
 

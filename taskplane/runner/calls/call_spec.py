@@ -11,10 +11,12 @@ from taskplane.agents.adapters.shell import SCRIPT_VARIABLE, ShellScript
 from taskplane.agents.prompts import render_prompt
 from taskplane.agents.roles import WORKER, Role
 from taskplane.agents.selection import RoleAssignment
+from taskplane.checks.excerpt import failure_digest
 from taskplane.core.events import CallTrace, Commits
 from taskplane.core.state.task import OperatorMessage
 from taskplane.runner.attempt_context import AttemptContext
 from taskplane.runner.job import TaskJob
+from taskplane.tasks.context_file import has_background
 from taskplane.tasks.task import Step
 from taskplane.util.files import write_anew
 
@@ -30,6 +32,7 @@ class CallSpec:
     previous: CallTrace | None = None  # The call that this one continues.
     commits: Commits | None = None  # What a read-only agent is shown, and must leave unchanged.
     template: str | None = None  # By default, the role's own template is used.
+    unused_fields: tuple[str, ...] = ()  # The fields of the role's answer that the prompt does not ask for.
 
 
 def build_request(
@@ -57,6 +60,7 @@ def build_request(
     prompt = render_prompt(
         role,
         spec.template or role.name,
+        spec.unused_fields,
         task=job.task if isinstance(job, TaskJob) else None,
         steps=spec.steps,
         workdir=shell.workdir,
@@ -65,6 +69,7 @@ def build_request(
         port=int(environment["TASKPLANE_PORT"]),
         guidance=spec.assignment.guidance,
         messages=new_messages if resume and role is WORKER else ctx.live_settings().messages,
+        new_messages=new_messages,
         previous=previous if previous and previous.repo == spec.repo else None,
         resumed=bool(resume),
         result_file=result_file(ctx) if adapter_for(agent.protocol).answers_in_file else None,
@@ -127,7 +132,10 @@ def project_facts(ctx: AttemptContext, repo: str) -> dict[str, object]:
         "checks": checks,
         "other_commands": {name: run for name, run in shared.items() if run not in checks},
         "known_failures": job.known_failures,
-        "background": next((file for file in contexts if (ctx.shells[repo].workdir / file).is_file()), None),
+        "background": next(
+            (file for file in contexts if has_background(ctx.shells[repo].workdir / file)), None
+        ),
+        "digest": failure_digest,
         "standards": standards.model_copy(update={"docs": [_locate(ctx, doc) for doc in standards.docs]}),
         "reference_docs": {topic: _locate(ctx, file) for topic, file in settings.reference_docs.items()},
         "spec": job.project.spec,

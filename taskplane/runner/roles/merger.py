@@ -120,7 +120,8 @@ def _call_merger(ctx: MergerContext, repo: AttemptRepo, conflicts: Sequence[str]
     request = job.errand if isinstance(job, OperatorMergeJob) else None
     files = [(task, home / job.placement.folder_of(task) / PROMPT_FILE) for task in tasks]
     sides = [(task, read_text(file) if file.is_file() else task.title) for task, file in files]
-    spec = CallSpec(MERGER, assignment, repo.id, {"conflicts": conflicts, "sides": sides, "errand": request})
+    facts = {"conflicts": conflicts, "sides": sides, "errand": request, "messages_by_task": job.messages}
+    spec = CallSpec(MERGER, assignment, repo.id, facts)
     if failure := RetryingCaller(ctx).call(spec).failure:
         raise AttemptAborted("crashed", f"the merger failed: {failure.message}")
 

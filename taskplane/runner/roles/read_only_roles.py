@@ -46,7 +46,15 @@ def run_consultant(ctx: AttemptContext[ConsultantJob]) -> str:
     facts = {"asked": asked, "roster": job.roster}
     changes = patch_facts(ctx, job.bases) if asked.sees_work else {}
     assignment, repo_id = job.seats[role.name], job.subject.repos[0]
-    spec = CallSpec(role, assignment, repo_id, facts | changes, commits=commits, template="consultation")
+    spec = CallSpec(
+        role,
+        assignment,
+        repo_id,
+        facts | changes,
+        commits=commits,
+        template="consultation",
+        unused_fields=asked.unused_fields,
+    )
 
     def validate(answer: Model) -> str | None:
         if not isinstance(answer, CoordinatorAnswer):
@@ -115,6 +123,7 @@ def run_suite_reviewer(ctx: AttemptContext[SuiteReviewJob]) -> str:
     )
     facts = {
         "request": request,
+        "summary": job.summary,
         "suite_patch": diff[:_MAX_PROMPT_PART].encode(errors="replace").decode(),
         "is_suite_patch_cut": len(diff) > _MAX_PROMPT_PART,
         "prompt": read_text(ctx.task_dir / PROMPT_FILE),

@@ -16,6 +16,7 @@ from taskplane.settings.models.agents import (
     RoleSettings,
     RosterSettings,
 )
+from taskplane.settings.models.autopilot import AutopilotOptions
 from taskplane.settings.models.orchestrator import OrchestratorSettings, WorktreeSettings
 from taskplane.settings.models.task_runner import TaskRunnerSettings
 from taskplane.settings.models.values import section, setting
@@ -65,6 +66,7 @@ class Config(Model):
     )
     task_runner: TaskRunnerSettings = section(TaskRunnerSettings, "How one task is worked on.")
     orchestrator: OrchestratorSettings = section(OrchestratorSettings, "How a batch is run.")
+    autopilot: AutopilotOptions = section(AutopilotOptions, "How thorough `autopilot` and `plan` are.")
     sandbox: features.SandboxSettings = section(
         features.SandboxSettings, "What agents and checks may reach. Only your preferences can set it."
     )

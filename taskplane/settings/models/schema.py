@@ -33,6 +33,8 @@ def allowed_values(key: Key) -> str:
             return str(low) if low == high else f"a whole number from {low} to {high}"
         case {"type": "integer", "minimum": low}:
             return f"a whole number, {low} or more"
+        case {"type": "number", "minimum": low, "maximum": high}:
+            return f"a number from {low} to {high}"
         case {"type": "number", "minimum": low}:
             return f"a number, {low} or more"
         case {"type": "number", "exclusiveMinimum": low, "maximum": high}:
@@ -41,6 +43,8 @@ def allowed_values(key: Key) -> str:
             return f"a number above {low}"
         case {"type": "boolean"}:
             return "true or false"
+        case {"type": "array", "items": {"enum": choices}}:
+            return "a list of: " + ", ".join(choices)
         case {"type": "array", "minItems": 1}:
             return "a list of one or more strings"
         case {"anyOf": [{"type": "string"}, {"type": "array"}]}:

@@ -45,6 +45,11 @@ class Workspace:
         return self.definition.tasks_repo if self.definition else SOLE_REPOSITORY
 
     @property
+    def default_repo(self) -> str:
+        """The ID of the repository for work that names none."""
+        return self.definition.default_repo if self.definition else SOLE_REPOSITORY
+
+    @property
     def config_root(self) -> Path:
         """The folder with the config and `agents/`. An invalid pointer is left to `pointer_warning`."""
         if not has_config(self.root):

@@ -54,7 +54,7 @@ def _parsed_meaning(text: str, folder: str) -> object:
 
 def _render(task: Task, mission: str, template: TaskTemplate) -> str:
     header = {"Size": task.size, "Agent": task.agent, "Role": task.role, "Category": task.category}
-    header["Issue"] = ", ".join(task.issues)
+    header |= {"Tier": task.tier, "Issue": ", ".join(task.issues)}
     blocks = [
         _escape_heading(f"# Task: {task.id} - {clean_title(task.title)}"),
         "\n".join(f"**{name}:** {one_line(value)}" for name, value in header.items() if value),

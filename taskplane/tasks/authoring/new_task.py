@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from taskplane.settings.models.agents import ModelTier
 from taskplane.tasks.authoring.folders import clean_title, folder_name, render_prompt, write_task
 from taskplane.tasks.authoring.templates import PLAIN, TEMPLATES, TaskTemplate
 from taskplane.tasks.backlog.discovery import relative_folder
@@ -37,6 +38,7 @@ class NewTaskOptions:
     category: str | None = None
     template: str | None = None
     issues: Sequence[str] = ()
+    tier: ModelTier | None = None
     mission: str = ""  # Without one, the task cannot run until its author has described it.
     review: ReviewLevel | None = None
 
@@ -67,6 +69,7 @@ def create_task(
         agent=request.agent or None,
         role=_one_of(backlog.roles, request.role, "role") if request.role else None,
         category=_one_of(CATEGORIES, request.category, "category") if request.category else None,
+        tier=request.tier,
         issues=tuple(request.issues),
         repo=target_repo(request.repo, backlog.routing),
     ).with_review(request.review or 0)

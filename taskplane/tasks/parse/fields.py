@@ -9,7 +9,7 @@ from taskplane.tasks.parse.informal_headings import CaptionedDocument
 from taskplane.tasks.parse.markdown import BULLET, Section, fix_spelling
 
 FieldName = Literal[
-    "id", "title", "size", "review", "agent", "role", "category", "issue", "dependencies", "scope"
+    "id", "title", "size", "review", "agent", "role", "category", "tier", "issue", "dependencies", "scope"
 ]
 
 _SPELLINGS: dict[FieldName, str] = {
@@ -20,6 +20,7 @@ _SPELLINGS: dict[FieldName, str] = {
     "agent": r"agent",
     "role": r"role",
     "category": r"category",
+    "tier": r"(?:model[ _-]?)?tier",
     "issue": r"(?:github )?issues?",
     "dependencies": r"(?:task |hard )?dependenc(?:y|ies)|depends(?:[ _-]?(?:up)?on)?|deps"
     r"|blocked[ _-]?(?:by|on)|requires|pre-?req(?:uisite)?s?|needs|(?:(?:runs?|starts?)[ _-]?)?after"
@@ -40,7 +41,7 @@ _NEXT_ON_LINE = re.compile(
 _LABEL = re.compile(r"(\n[^\w\n]*+)([bdfpr][a-z _-]{7,20}+)(?=\**:)", re.I)
 _LIST = re.compile(rf"\n*(?:\n[ \t]*{BULLET}[ \t].*)+")
 # These words name a field only in the header.
-_COMMON_WORD = re.compile(r"id|name|title|after|needs|wait|run|start|role|category", re.I)
+_COMMON_WORD = re.compile(r"id|name|title|after|needs|wait|run|start|role|category|tier", re.I)
 _ABOUT_THE_TASK = re.compile(
     r"meta|details|environment|execution|task (?:info|details|meta)|review level|size"
 )
@@ -84,7 +85,7 @@ def _heading_value(section: Section, key: re.Match[str]) -> str | None:
     if rest.startswith(":") or (rest and name == "review"):
         # The value comes from the title, because the topic has lost the case of agents and paths.
         return section.title.partition(":")[2].strip() or rest
-    if rest or name in ("dependencies", "scope", "role", "issue"):  # A Role or Issue section is prose.
+    if rest or name in ("dependencies", "scope", "role", "tier", "issue"):  # Such a section is prose.
         return None
     return _first_line(section)
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
+from taskplane.settings.models.agents import ModelTier
 from taskplane.tasks.authoring.github_issues import read_issues
 from taskplane.tasks.categories import CATEGORIES, CategoryName
 from taskplane.tasks.ids import ID, leading_id, split_id
@@ -95,6 +96,7 @@ def read_prompt(text: str, folder: str) -> Prompt:
         agent=header.agent(),
         role=header.name("role"),
         category=category,
+        tier=header.tier(),
         issues=header.issues(fields),
         detected=None if category else detect_category(identity.title, document),
     )
@@ -215,6 +217,16 @@ class _Header:
             hint = f"the nearest is {nearest(written, CATEGORIES)}"
             self.warn(f'"{written}" is no category, and is ignored; {hint}', self.fields["category"].line)
         return category
+
+    def tier(self) -> ModelTier | None:
+        if not (written := self.name("tier")):
+            return None
+        tiers: tuple[ModelTier, ...] = get_args(ModelTier)
+        if not (tier := match_name(written, tiers)):
+            self.warn(
+                f'the tier "{written}" is not low, medium or high, and is ignored', self.fields["tier"].line
+            )
+        return tier
 
 
 def _identity_from_heading(document: MarkdownDocument, folder_id: str | None) -> _Identity:

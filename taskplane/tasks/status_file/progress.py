@@ -55,6 +55,16 @@ def read_progress(text: str, steps: Sequence[Step]) -> Progress:
     )
 
 
+def has_new_plan(text: str, original: str, step: Step, steps: Sequence[Step]) -> bool:
+    """Whether a step that has not begun has a checkbox that is in neither PROMPT.md nor `original`."""
+    document = MarkdownDocument(text)
+    lines, record = document.text.split("\n"), read_records(document, steps).get(step.key)
+    if not record or record.ticked:
+        return False
+    given = {_CHECKBOX.sub("", row).strip() for row in (*_checkbox_rows(step), *original.splitlines())}
+    return any(_CHECKBOX.sub("", lines[line - 1]).strip() not in given for line in record.unticked)
+
+
 def tick_step(text: str, step: Step, steps: Sequence[Step]) -> str:
     """Tick every checkbox of `step`, first adding its section or a checkbox if either is missing."""
     document = MarkdownDocument(_add_missing_steps([step], MarkdownDocument(text), steps, SOLE_REPOSITORY))

@@ -25,6 +25,8 @@ def markdown(report: BatchReport, most: int | None = None) -> str:
     """Write the report. With `most`, no list or table has more than that many entries."""
     project, open_heading = report.project_status, "Under way" if report.running else "Unfinished"
     sections = {
+        "Serious findings that are still open": project
+        and _list([item("", text) for text in project.serious_findings], None),
         "Phases": _list(parts.phase_items(report), None),
         "Unresolved": project and _list([item("", detail) for detail in project.details], most),
         "What to do next": _list([item("", step) for step in report.next_steps], most),
@@ -35,6 +37,7 @@ def markdown(report: BatchReport, most: int | None = None) -> str:
         "Did not land": _list(_not_landed(report, "held", "failed", "blocked", "skipped"), most),
         open_heading: _list(_not_landed(report, "stopped", "running", "merging", "pending"), most),
         **{heading: _list(items, most) for heading, items in attention_sections(report.tasks).items()},
+        "Minor findings of the validation": _list(parts.minor_finding_items(report), most),
         "Worth a look": _list(_cautions(report), most),
         "Landed": _landed(report, most),
         "What was done": _list(accounts(report.tasks), most),

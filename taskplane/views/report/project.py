@@ -41,6 +41,11 @@ def phase_items(report: BatchReport) -> Iterator[str]:
         yield item(f"{lead}; " if phase.outcome else lead, phase.outcome)
 
 
+def minor_finding_items(report: BatchReport) -> list[str]:
+    found = report.project_status.open_findings if report.project_status else []
+    return [item(f"The {each.role}: ", each.finding.text) for each in found if not each.finding.is_serious]
+
+
 def child_item(child: ChildStatus) -> str:
     tasks = f" ({text(listed(child.task_ids))})" if child.task_ids else ""
     places = {"Branch": child.branch, "Staged in": child.worktree, "Draft": child.url}

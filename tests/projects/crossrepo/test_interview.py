@@ -1,7 +1,7 @@
 import json
 
 from support import fixtures
-from support.autopilot_project import IDEA, UNCHECKED
+from support.autopilot_project import IDEA, SLUG, UNCHECKED
 from support.crossrepo_project import child, contract, outlined
 from support.project import eventually
 from support.terminal import Pane
@@ -49,3 +49,26 @@ def test_the_rounds_take_defaults_and_changes_and_then_nothing_is_asked(project)
     assert "1. api greets in English" in project.prompt("AP-001", role="tester") and not draft.exists()
     assert len(project.events("operator_asked")) == 12 and not project.events("question_asked")
     assert project.on_orch("web/packages/ui/contracts/greeting.example.json")
+
+
+def test_a_repository_is_added_by_its_path_and_gets_a_child(project):
+    project.git("clone", "-q", "api", project.scratch / "Billing service")
+    project.has_children(child("api"), contracts=[])
+    project.autopilot(*UNCHECKED, code=3)
+
+    def reply(*words, code=3):
+        project.run("orch-answer", project.question_id(), *words)
+        return project.run("orch-wait", code=code)
+
+    reply("accept")
+    assert "does not list" in reply("change", 'It also needs "../Billing service".')
+    project.has_children(child("api"), child("billing-service"), contracts=[])
+    reply("add")
+    assert "billing-service: build" in project.heard("analyst", "interview", 2)
+    while "Is it right?" not in project.json("orch-status")["questions"][0]["why"]:
+        reply("1")
+    reply("accept", code=0)
+
+    assert project.statuses() == {"AP-001": "succeeded", "AP-002": "succeeded"}
+    assert project.git("-C", "../Billing service", "show", f"taskplane/{SLUG}:greeting.txt") == "Hi"
+    assert "../Billing service" in (project.root / ".pi/taskplane-workspace.yaml").read_text()

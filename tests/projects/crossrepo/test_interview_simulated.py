@@ -2,8 +2,8 @@
 
 import pytest
 from support import fixtures
-from support.autopilot_project import UNCHECKED
-from support.crossrepo_project import child, contract, outlined
+from support.autopilot_project import UNCHECKED, verdict
+from support.crossrepo_project import about, child, contract, outlined
 
 pytestmark = pytest.mark.quick
 project = fixtures.simulated_crossrepo
@@ -107,3 +107,17 @@ def test_a_spec_by_hand_is_checked_before_anything_is_paid_for(project):
     )
     kept = {each.name for each in project.own("").glob("before-*/contracts/*")}
     assert kept >= {"hello.proto", "greeting.rude.example.json"}
+
+
+def test_a_direct_plan_stops_at_the_threshold(project):
+    project.says("analyst", "intake", outlined(clarity=0.5))
+
+    assert "PHASE1_AMBIGUOUS" in project.plan("--direct", code=1)
+
+
+def test_what_a_childs_reviewers_find_reaches_its_worker(project):
+    project.says("critic", about("judge-plan", "api"), verdict("APPROVE", "Mind the encoding"))
+
+    project.hands_off()
+
+    assert ["Mind the encoding" in project.prompt(id) for id in ("AP-001", "AP-002")] == [True, False]

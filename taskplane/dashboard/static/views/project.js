@@ -8,8 +8,8 @@ import { badge, capital, counted, money, phaseName, resultTone, withCode } from 
 import { prose } from "./documents.js";
 
 const PAGE = 30;
-const TONES = { passed: "succeeded", stopped: "failed", skipped: "skipped", waiting: "pending" };
-const MODES = { autopilot: "Autopilot", interview: "Planning by interview", direct: "Direct planning", consensus: "Planning by consensus", review: "Review of a plan" };
+const TONES = { passed: "succeeded", partial: "held", stopped: "failed", skipped: "skipped", waiting: "pending" };
+const MODES = { autopilot: "Autopilot", auto: "Planning", interview: "Planning by interview", direct: "Direct planning", consensus: "Planning by consensus", review: "Review of a plan" };
 const EXECUTIONS = { ralph: "One lane (ralph)", team: "Parallel lanes (team)" };
 
 /** In the place of the tasks' bar, which is all green where QA or validation has stopped the project. */
@@ -28,7 +28,8 @@ function phaseBadge(own, { result, atRest, engineDied, endedAt }) {
 export function project() {
   const { head } = state;
   if (!head.project) return null;
-  const { slug, idea, mode, phases, execution, reentries, publishedTaskIds, handedTo, details } = head.project;
+  const { slug, idea, mode, phases, execution, reentries, publishedTaskIds, handedTo, details, openFindings } = head.project;
+  const findings = openFindings.map(({ role, finding }) => `Open ${finding.severity} finding of the ${role}: ${finding.text}`);
   const phase = ({ name, state: own, outcome }) =>
     h("li", { key: name, "aria-current": own === "current" && "step" }, h("h3", capital(phaseName(name))), phaseBadge(own, head), outcome && h("p.note", withCode(capital(outcome))));
   const facts = [
@@ -42,6 +43,7 @@ export function project() {
     `Project ${slug}`,
     head.result.state !== "unfinished" && h(`strong.result.${resultTone(head.result)}`, capital(head.result.words)),
     h("p.idea", idea),
+    findings.length > 0 && h("ul.lines.notes", findings.map((line) => h("li", withCode(line)))),
     h("ol.phases", phases.map(phase)),
     details.length > 0 && h("ul.lines.notes", details.map((line) => h("li", withCode(line)))),
     h("footer.legend", facts.filter(Boolean).map((each) => h("span", [each]))),

@@ -18,6 +18,7 @@ from taskplane.projects.crossrepo.handover.change_ownership import ChangeOwnersh
 from taskplane.projects.steps import ProjectRun
 from taskplane.util.errors import UserError, describe
 from taskplane.views.crossrepo_status import assumptions
+from taskplane.views.open_findings import open_findings
 from taskplane.views.report.escaping import code, text
 from taskplane.views.report.public import text_sanitizer
 
@@ -91,7 +92,9 @@ class ChildPullRequests:
                 return handover.url + note
             return ("no pull request" if self.ownership.is_finished(other) else "not finished") + note
 
+        serious = (each for each in open_findings(run.batch) if each.finding.is_serious)
         sections = {
+            "Open findings about the whole change": [f"- {escape(str(each))}" for each in serious],
             "The whole change": [
                 f"- {code(other.name)}: {link_to(other)}" for other in self.ownership.children
             ],

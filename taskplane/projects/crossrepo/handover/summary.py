@@ -13,6 +13,7 @@ from taskplane.projects.steps import ProjectRun
 from taskplane.util.redaction import redacted
 from taskplane.util.text import counted
 from taskplane.views.crossrepo_status import ChildStatus, child_statuses
+from taskplane.views.open_findings import open_findings
 from taskplane.views.report.escaping import code, table
 
 _COLUMNS = "Child", "Outcome", "Branch", "Lines changed", "Retries", "Acceptance test", "On its branch alone"
@@ -37,6 +38,7 @@ class Summary:
 
     def text(self) -> str:
         variables = vars(self) | {"batch": self.run.batch, "project": self.run.project}
+        variables["open_findings"] = open_findings(self.run.batch)
         children, failed = table(_COLUMNS, list(self._rows())), list(self._failures())
         return redacted(render_document("summary", **variables, children=children, failures=failed))
 

@@ -9,19 +9,20 @@ from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import ARCHITECT, COORDINATOR, CRITIC, PLANNER
 from taskplane.core.crossrepo.coordinator_answers import CoordinatorAnswer, CoordinatorQuestion
 from taskplane.core.crossrepo.spec import Child
-from taskplane.core.models.reviews import Verdict
+from taskplane.core.models.reviews import RoleFinding, Verdict
 from taskplane.core.projects.plan_answers import DraftTask, PlanDraft
 from taskplane.core.projects.request import ExtensionResult
 from taskplane.core.scheduling.file_scopes import scope_matcher
 from taskplane.projects.crossrepo.extensions import run_extensions
-from taskplane.projects.phases.fix_tasks import objections
 from taskplane.projects.plans.lint import deliberate_gaps
 from taskplane.projects.plans.plan_file import Status
-from taskplane.projects.plans.proposals import DELIBERATE, MAX_ROUNDS
+from taskplane.projects.plans.proposals import CONSENSUS_FIELDS, DELIBERATE, unused_plan_fields
+from taskplane.projects.plans.review_findings import blocks_plan, with_findings
 from taskplane.projects.plans.task_folders import graph_errors
 from taskplane.projects.steps import AgentQuery, ProjectRun, Sections, bulleted
 from taskplane.tasks.parse.file_scope import normalize_scope_path
 from taskplane.tasks.task import Task
+from taskplane.util.roots import qualified
 from taskplane.util.text import counted, listed
 
 _MAX_QUESTIONS = 3  # The limit is for each planner. Later questions count as rounds.
@@ -34,6 +35,7 @@ class ChildPlan:
     draft: PlanDraft
     round: int = 0
     objections: tuple[str, ...] = ()  # The plan has passed only if there are none.
+    findings: tuple[RoleFinding, ...] = ()  # What its reviewers found, although they let it pass.
     advice: tuple[ExtensionResult, ...] = ()
     passes_checks: bool = False  # True if `_plan_errors` has found nothing.
 
@@ -49,6 +51,7 @@ class ChildPlan:
         return {
             "Your last draft": self.draft.model_dump_json(indent=1, exclude_defaults=True),
             "Why it has come back": bulleted(self.objections),
+            "What else its reviewers found": bulleted(map(str, self.findings)),
         }
 
 
@@ -108,8 +111,9 @@ class ChildPlans:
         )
         own = {"repo": child.repo, "depends_on": child.depends_on, "acceptance": child.criteria}
         files = (*task.file_scope, *plan.draft.contract_tests.values()) if has_passed else ()
-        scope = tuple(f"{child.repo}/{path}" for path in files)
-        return task.model_copy(update=own | {"mission": mission, "file_scope": scope})
+        scope = tuple(qualified(child.repo, path) for path in files)
+        task = task.model_copy(update=own | {"mission": mission, "file_scope": scope})
+        return with_findings([task], plan.findings)[0]
 
 
 class CrossRepoPlanner:
@@ -130,9 +134,11 @@ class CrossRepoPlanner:
     def plan(self, step: str, child: Child, earlier: ChildPlan | None = None) -> ChildPlan:
         plan, questions = earlier or ChildPlan(child, PlanDraft(plan="", tasks=())), 0
         revising, round = plan.as_sections() if earlier else {}, 1
-        while round <= MAX_ROUNDS:
+        unused = (*unused_plan_fields(self._run), *CONSENSUS_FIELDS, "repo", "dependsOn", "acceptance")
+        while round <= self._run.request.max_plan_rounds:
             key, title = f"{step}/{round}/{questions}", f"Plan {child.name}, round {round}"
-            query = AgentQuery(PLANNER, "draft", title, self._sections(child) | revising, child.name)
+            sections = self._sections(child) | revising
+            query = AgentQuery(PLANNER, "draft", title, sections, child.name, unused_fields=unused)
             if not (draft := self._run.try_asking(key, query, PlanDraft)):
                 silence = f"The planner gave no answer: {self._run.why_unanswered(key, query)}"
                 return replace(plan, objections=(*plan.objections, silence))
@@ -161,16 +167,18 @@ class CrossRepoPlanner:
         child, found = plan.child, list(_plan_errors(self._run, plan.child, plan.draft))
         if found:
             return replace(plan, objections=tuple(found))
-        plan = replace(plan, passes_checks=True)
+        plan, findings = replace(plan, passes_checks=True), list[RoleFinding]()
         title, sections = f"Check the plan of {child.name}", self._sections(child) | {"The plan": plan.text}
         for role in self._reviewers:
             query = AgentQuery(role, "judge-plan", title, sections, child.name)
             if not (verdict := self._run.try_asking(step, query, Verdict)):
                 found.append(f"The {role.name} gave no answer: {self._run.why_unanswered(step, query)}")
-            elif verdict.verdict == "REJECT" or (verdict.verdict == "REVISE" and role is CRITIC):
-                found += (f"The {role.name}: {finding}" for finding in objections(verdict))
+            elif blocks_plan(role.name, verdict):
+                found += map(str, verdict.findings_by(role.name))
+            else:
+                findings += verdict.findings_by(role.name)
             sections = sections | {f"What the {role.name} says of it": str(verdict or "")}
-        return replace(plan, objections=tuple(found))
+        return replace(plan, objections=tuple(found), findings=tuple(findings))
 
     def _sections(self, child: Child) -> Sections:
         criteria = "\n".join(f"{number}. {text}" for number, text in enumerate(child.criteria, 1))

@@ -11,7 +11,7 @@ from taskplane.checks.contracts import (
     is_fixture_name,
 )
 from taskplane.core.crossrepo.spec import CONTRACTS, Contract
-from taskplane.projects.crossrepo.markdown_fields import LabelledLines, part
+from taskplane.projects.crossrepo.markdown_fields import ChildNamer, LabelledLines, part
 from taskplane.projects.folder import ProjectFolder
 from taskplane.tasks.parse.markdown import MarkdownDocument
 from taskplane.util.errors import UserError
@@ -21,7 +21,7 @@ from taskplane.util.text import shortened
 _LABELS = ("Producer", "Consumers", "Version")
 
 
-def read_contract(folder: ProjectFolder, name: str) -> Contract:
+def read_contract(folder: ProjectFolder, name: str, as_child: ChildNamer) -> Contract:
     shown, present = f"{CONTRACTS}/{name}.md", _names(folder)
     if not (NAME.fullmatch(name) and f"{name}.md" in present):
         raise UserError(f"The contract {name} does not exist: there is no {shown}.")
@@ -32,13 +32,13 @@ def read_contract(folder: ProjectFolder, name: str) -> Contract:
     version = re.fullmatch(r"v?([1-9][0-9]{0,5})", form.value("Version"))
     if form.errors:
         raise UserError(f"In {shown}, {form.errors[0]}.")
-    if not (version and len(form.names("Producer")) == 1):
+    if not (version and len(form.names("Producer", as_child)) == 1):
         raise UserError(f"{shown} must give one Producer, its Consumers, and a whole number as its Version.")
     fixtures = [file for file in present if is_fixture_name(name, file)]
     return Contract(
         name=name,
-        producer=form.names("Producer")[0],
-        consumers=form.names("Consumers"),
+        producer=form.names("Producer", as_child)[0],
+        consumers=form.names("Consumers", as_child),
         meaning="\n".join(note.text.split("\n")[meaning[0].line :]).strip() if meaning else "",
         version=int(version[1]),
         files={file: redacted(folder.read(f"{CONTRACTS}/{file}")) for file in fixtures},

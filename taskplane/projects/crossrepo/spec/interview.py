@@ -8,10 +8,12 @@ from taskplane.agents.roles import ANALYST
 from taskplane.core.crossrepo.spec import NONE, Child, CrossRepoSpec
 from taskplane.core.events import OperatorAnswered, SpecDrafted, SpecReviewed, WorkspaceSurveyed
 from taskplane.core.projects.plan_answers import Analysis
+from taskplane.core.projects.request import ConsultationGoal
 from taskplane.projects.crossrepo.extensions import run_extensions
 from taskplane.projects.crossrepo.repositories import ProjectRepos, survey
 from taskplane.projects.crossrepo.spec.contract_folder import write_contracts
 from taskplane.projects.crossrepo.spec.interview_rounds import ROUNDS, SpecDraft, commands_of, overview
+from taskplane.projects.crossrepo.spec.new_repositories import add_named_repositories
 from taskplane.projects.crossrepo.spec.spec_check import (
     environment_errors,
     spec_errors,
@@ -20,11 +22,11 @@ from taskplane.projects.crossrepo.spec.spec_check import (
 )
 from taskplane.projects.crossrepo.spec.spec_file import SpecFile
 from taskplane.projects.folder import SPEC, SPEC_DRAFT, SPEC_FILES
-from taskplane.projects.phases.intake import MAX_QUESTIONS, interview_sections, stop_if_ambiguous
+from taskplane.projects.phases.intake import interview_sections, stop_if_ambiguous
 from taskplane.projects.steps import AgentQuery, ProjectRun, Sections, bulleted
 from taskplane.util.text import counted
 
-_IN_A_ROUND = {"accept": "continue with this", "change": "the analyst revises it by your words"}
+_IN_A_ROUND = {"accept": "continue with this", "change": "the analyst revises it as you say"}
 _AT_THE_END = _IN_A_ROUND | {"accept": "the work starts, and nothing more is asked"}
 _COMPLETIONS = {
     "staged": "each child's changes are staged in a worktree for your review, and nothing is pushed",
@@ -35,9 +37,8 @@ _COMPLETIONS = {
 class Interview:
     def __init__(self, run: ProjectRun) -> None:
         self._run, self._answers = run, run.request.sheet
-        self._repos = ProjectRepos(run.paths.repositories, run.batch.commits)
         self._asks = not self._answers and run.request.mode != "direct"
-        self._survey = run.once("survey", WorkspaceSurveyed, lambda key: survey(run, key))
+        self._look_at_repositories("survey")
         self._advice = run_extensions(run, "pre-spec", "extension")
         self._dialogue, self._calls = list(run.request.answers), count(1)
         self._draft = self._analyse({})
@@ -48,7 +49,7 @@ class Interview:
             for topic, question in ROUNDS.items():
                 self._confirm(topic, question)
             self._choose_completion()
-        elif self._run.request.mode != "direct":
+        else:
             stop_if_ambiguous(self._run, self._draft.analysis, lambda: self._write_draft(0))
         spec = self._review()
         self._run.folder.write(SPEC, spec.text)
@@ -56,8 +57,15 @@ class Interview:
         names = ", ".join(child.name for child in spec.outline.children)
         return f"a spec for {names}, with {counted(len(spec.outline.contracts), 'contract')}"
 
+    def _look_at_repositories(self, step: str) -> None:
+        """Use only the repositories known at this step, so that earlier drafts are checked as they were."""
+        run = self._run
+        self._survey = run.once(step, WorkspaceSurveyed, lambda key: survey(run, key))
+        known = {child.repo: run.paths.repositories[child.repo] for child in self._survey.found}
+        self._repos = ProjectRepos(known, run.batch.commits)
+
     def _fill_gaps(self) -> None:
-        for number in range(1, MAX_QUESTIONS + 1):
+        for number in range(1, self._run.request.max_questions + 1):
             analysis = self._draft.analysis
             if not (question := analysis.question) or question in dict(self._dialogue):
                 return
@@ -95,6 +103,10 @@ class Interview:
             step, change = f"review/{number}", ""
             if may_ask:
                 details = [*overview(outline), *(f"To be fixed first: {error}" for error in errors)]
+                if (ambiguity := self._draft.analysis.clarity.ambiguity) > run.request.threshold:
+                    details.append(
+                        f"Its ambiguity is {ambiguity:g}, above the threshold. Accepting overrides that."
+                    )
                 reply = self._ask(step, question, _AT_THE_END, "\n".join(details))
                 change = reply.text if reply.choice == "change" else ""
             elif errors:
@@ -143,6 +155,10 @@ class Interview:
         return run.ask_operator(step, question, options, wordy="change", details=details, has_default=True)
 
     def _revise(self, question: str, answer: str, more: Sections | None = None) -> None:
+        step = f"repositories/{len(self._dialogue)}/path"
+        if added := add_named_repositories(self._run, step, answer, list(self._repos.repositories)):
+            self._look_at_repositories(f"{step}/survey")
+            answer += f"\n(The workspace now has the repository {' and '.join(added)}.)"
         self._dialogue.append((question, answer))
         self._draft = self._analyse(_as_sections(self._draft) | (more or {}))
 
@@ -160,12 +176,14 @@ class Interview:
         sections |= {f"What the extension {result.name} advises": result.text for result in advice}
         for _ in range(2):
             title = "Revise the spec" if revising else "Draft the spec"
-            query = AgentQuery(ANALYST, "interview" if self._asks else "intake", title, sections | revising)
+            goal: ConsultationGoal = "interview" if self._asks else "intake"
+            unused = () if self._asks else ("question", "recommended")
+            query = AgentQuery(ANALYST, goal, title, sections | revising, unused_fields=unused)
             analysis = self._run.ask(f"analysis/{next(self._calls)}", query, Analysis)
             draft = SpecDraft(analysis, self._completed(analysis.outline or CrossRepoSpec()), self._survey)
             if not (errors := self._errors(draft.outline)):
                 break
-            revising |= _as_sections(draft) | {"What code found in it": bulleted(errors)}
+            revising |= _as_sections(draft) | {"What Taskplane found in it": bulleted(errors)}
         return draft
 
     def _completed(self, drafted: CrossRepoSpec) -> CrossRepoSpec:

@@ -12,7 +12,7 @@ from taskplane.util.text import listed, shortened
 _FIXTURE_LENGTH = 400
 ROUNDS = {
     "goal": "Is this the goal?",
-    "repositories": "Are these the repositories and packages that change?",
+    "repositories": "Are these the repositories and packages that change? To add one, give its path.",
     "commands": "Is this how they are built and tested?",
     "contracts": "Are these the contracts between them?",
     "order": "Is this the order of the work?",

@@ -15,6 +15,7 @@ from taskplane.core.crossrepo.spec import NONE, Child, Contract, CrossRepoSpec
 from taskplane.core.ref_names import BRANCH_PREFIXES
 from taskplane.git.command import git
 from taskplane.projects.crossrepo.repositories import ProjectRepos
+from taskplane.util.roots import in_repo
 from taskplane.util.text import listed, slug, suggestion
 
 _NOTE = re.compile(r"# Contract: (\S+)$.*?^- \*\*Version:\*\* ([0-9]{1,6})\s*$", re.MULTILINE | re.DOTALL)
@@ -77,12 +78,12 @@ def completion_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]
             yield "The completion is draft-pr, which needs `gh`, and that is not installed."
         for repo in dict.fromkeys(child.repo for child in spec.children if child.repo in repos.repositories):
             if not git(repos.repositories[repo].root, "remote").line:
-                yield f"The completion is draft-pr, and {repo} has no remote to push to."
+                yield f"The completion is draft-pr, and there is no remote to push to{in_repo(repo)}."
 
 
 def branch_errors(child: Child, repos: ProjectRepos) -> Iterator[str]:
     if other := next((branch for branch in repos.branches(child.repo) if _clash(branch, child.branch)), None):
-        yield f"{child.name} cannot have the branch {child.branch}: {child.repo} has {other} already."
+        yield f"{child.name} cannot have the branch {child.branch}: {other} exists{in_repo(child.repo)}."
 
 
 def command_errors(child: Child) -> Iterator[str]:
@@ -103,7 +104,7 @@ def _location_error(child: Child, repos: ProjectRepos) -> str | None:
     folders = {posixpath.dirname(path) for path in files}
     ending = next((path for path in sorted(folders) if path.endswith(f"/{child.folder}")), child.folder)
     guess = suggestion(ending, folders) or "; a new package belongs to a child for the whole repository"
-    return f"The child {child.name} names a folder that {child.repo} has not committed{guess}."
+    return f"The child {child.name} names a folder that is not committed{in_repo(child.repo)}{guess}."
 
 
 def _child_errors(child: Child, names: list[str]) -> Iterator[str]:
@@ -151,7 +152,7 @@ def _overwrite_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]
             paths = map(child.fixture, (contract.note, *fixtures))
             found = next((path for path in paths if repos.text(child.repo, path) is not None), None)
             if found and not _version_in(child, contract, repos):
-                yield f"The contract {contract.name} would replace {found} in {child.repo}: rename it."
+                yield f"The contract {contract.name} would replace {found}{in_repo(child.repo)}: rename it."
 
 
 def _parties(spec: CrossRepoSpec, contract: Contract, repos: ProjectRepos) -> list[Child]:

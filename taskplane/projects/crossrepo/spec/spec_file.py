@@ -1,4 +1,4 @@
-"""Parsing the spec.md of a workspace, and finding the edits to it that a running project must apply."""
+"""Parsing a spec.md that has children, and finding the edits to it that a running project must apply."""
 
 import re
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from taskplane.core.crossrepo.spec import (
 )
 from taskplane.core.state.batch import BatchState
 from taskplane.projects.crossrepo import markdown_fields
+from taskplane.projects.crossrepo.markdown_fields import ChildNamer
 from taskplane.projects.crossrepo.repositories import ProjectRepos
 from taskplane.projects.crossrepo.spec.contract_folder import is_as_written, read_contract, stray_files
 from taskplane.projects.crossrepo.spec.spec_check import (
@@ -54,9 +55,10 @@ class SpecFile:
         """Read the spec. A spec that is `running` keeps its contracts, and the branches that are omitted."""
         branches = {child.name: child.branch for child in running.children} if running else {}
         document, errors = MarkdownDocument(redacted(folder.read(name))), list[str]()
+        as_child = markdown_fields.child_namer(repos.repositories)
         outline = CrossRepoSpec(
-            children=_children(document, branches, errors),
-            contracts=running.contracts if running else _contracts(document, folder, errors),
+            children=_children(document, as_child, branches, errors),
+            contracts=running.contracts if running else _contracts(document, as_child, folder, errors),
             out_of_scope=markdown_fields.entries(document, "Out of scope", or_prose=True),
             completion=_completion(document, errors),
         )
@@ -75,14 +77,16 @@ def raise_spec_errors(folder: ProjectFolder, errors: tuple[str, ...]) -> None:
         )
 
 
-def _children(document: MarkdownDocument, branches: dict[str, str], errors: list[str]) -> tuple[Child, ...]:
+def _children(
+    document: MarkdownDocument, as_child: ChildNamer, branches: dict[str, str], errors: list[str]
+) -> tuple[Child, ...]:
     children = []
-    for name, form in markdown_fields.child_forms(document, _LABELS):
+    for name, form in markdown_fields.child_forms(document, _LABELS, as_child):
         child = Child(
             name=name,
             scope=" ".join(form.entries("Scope")),
             criteria=form.entries("Criteria"),
-            depends_on=form.names("Depends on"),
+            depends_on=form.names("Depends on", as_child),
             build=" && ".join(form.literals("Build")) or NONE,
             test=" && ".join(form.literals("Test")),
             branch=form.value("Branch") or branches.get(name, ""),
@@ -94,7 +98,9 @@ def _children(document: MarkdownDocument, branches: dict[str, str], errors: list
     return tuple(children[:MAX_CHILDREN])
 
 
-def _contracts(document: MarkdownDocument, folder: ProjectFolder, errors: list[str]) -> tuple[Contract, ...]:
+def _contracts(
+    document: MarkdownDocument, as_child: ChildNamer, folder: ProjectFolder, errors: list[str]
+) -> tuple[Contract, ...]:
     written = (markdown_fields.first_name(entry) for entry in markdown_fields.entries(document, "Contracts"))
     names = dict.fromkeys(text.removeprefix(f"{CONTRACTS}/").removesuffix(".md") for text in written)
     errors += (
@@ -105,7 +111,7 @@ def _contracts(document: MarkdownDocument, folder: ProjectFolder, errors: list[s
     contracts = []
     for name in names:
         try:
-            contracts.append(read_contract(folder, name))
+            contracts.append(read_contract(folder, name, as_child))
         except UserError as error:
             errors.append(str(error))
     return tuple(contracts)

@@ -2,11 +2,12 @@
 
 import shlex
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 from taskplane.agents.answers import InvalidAnswer, WorkerResult, parse_answer
 from taskplane.agents.roles import WORKER
 from taskplane.core.events import NoteReported, SegmentRequested, TurnBegan, TurnEnded
-from taskplane.core.models.notepad import MAX_NOTE_LENGTH, NOTE_KINDS, parse_note_kind
+from taskplane.core.models.notepad import MAX_NOTE_LENGTH, parse_note_kind
 from taskplane.runner.attempt_context import AttemptAborted, AttemptContext, AttemptRepo
 from taskplane.runner.calls.call import CallResult
 from taskplane.runner.calls.call_spec import CallSpec
@@ -16,17 +17,28 @@ from taskplane.runner.guards.findings import InspectionFinding, InspectionFindin
 from taskplane.runner.guards.forbidden_edits import EditGuard
 from taskplane.runner.job import WorkerJob
 from taskplane.runner.roles.worker.contract_copies import ContractCopies
-from taskplane.runner.roles.worker.earlier_work import apply_folder_edits, check_out, is_as_rejected
+from taskplane.runner.roles.worker.earlier_work import (
+    apply_folder_edits,
+    check_out,
+    is_as_rejected,
+    status_at_tip,
+)
 from taskplane.runner.roles.worker.extensions import run_post_test
 from taskplane.runner.roles.worker.progress_limit import ProgressLimit
 from taskplane.runner.roles.worker.reviews import TaskReviews
 from taskplane.runner.roles.worker.status_file import StatusFile
-from taskplane.runner.roles.worker.step_order import ReviewGate, StepOrder, next_steps, order_steps
+from taskplane.runner.roles.worker.step_order import (
+    ReviewGate,
+    StepOrder,
+    next_steps,
+    next_to_plan,
+    order_steps,
+)
 from taskplane.runner.roles.worker.summary import WorkSummary
 from taskplane.tasks.parse.markdown import one_line
 from taskplane.tasks.status_file.progress import read_progress
 from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE, WRAP_UP_FILE, Step, StepKey
-from taskplane.util.files import read_text
+from taskplane.util.files import read_text, write_anew
 from taskplane.util.processes import module_command
 from taskplane.util.roots import in_repo, unqualified
 from taskplane.util.text import listed, printable, shortened
@@ -79,10 +91,11 @@ class WorkerAttempt:
         while True:
             if renewed := self._contracts.update():
                 self._problems.append(
-                    f"These fixtures have just been renewed; keep to them: {listed(renewed)}."
+                    f"These fixtures have just been updated; keep to them: {listed(renewed)}."
                 )
                 self._needs_call = True
-            steps, gate = next_steps(order, self._status.progress().unfinished, self._reviews.is_passed)
+            unfinished = self._status.progress().unfinished
+            steps, gate = next_steps(order, unfinished, self._reviews.is_passed, self._reviews.has_plan)
             before_work = gate is not None and gate.kind == "plan"
             if self._needs_call and (review := self._reviews.latest) and not review.passed:
                 reviewed = [step for step in self._task.steps if step.key == review.step_key]
@@ -90,13 +103,14 @@ class WorkerAttempt:
                     limit, reviewed[:1] or self._task.steps[-1:], None, planning=review.kind == "plan"
                 )
             elif steps:
-                self._call_worker(limit, steps, gate)
+                self._call_worker(limit, steps, next_to_plan(order, steps, unfinished))
             elif self._refusals:
                 self._call_worker(limit, self._last_steps[-1:] or [self._any_step(None)], None)
             elif self._ctx.wanted_take_over() or (not before_work and self._has_more_to_do(gate)):
                 self._call_worker(limit, [self._any_step(gate)], None)
             elif gate:
-                self._needs_call |= not self._reviews.run(gate, self._changes, self._no_change).passed
+                review = self._reviews.run(gate, self._changes, self._no_change, self._summary.text)
+                self._needs_call |= not review.passed
                 limit.reset()
             else:
                 break
@@ -153,8 +167,7 @@ class WorkerAttempt:
     def _step_order(self) -> StepOrder:
         job, task, done_before = self._job, self._task, {*self._task.steps} - {*self._job.open_steps}
         if task.review_level and not (job.landed_steps or job.handoff.revision):
-            repo = self._ctx.task_repo
-            text = repo.repository.text_of(f"{repo.tip}:{self._job.folder}/{STATUS_FILE}")
+            text = status_at_tip(self._ctx)
             if unfinished := read_progress(text, task.steps).unfinished:
                 done_before = {*task.steps} - {*unfinished}
         return order_steps(
@@ -172,7 +185,7 @@ class WorkerAttempt:
         return at_the_end and unchanged and bool(self._job.landed_steps or expects_changes(self._job))
 
     def _call_worker(
-        self, limit: ProgressLimit, steps: Sequence[Step], gate: ReviewGate | None, *, planning: bool = False
+        self, limit: ProgressLimit, steps: Sequence[Step], upcoming: Step | None, *, planning: bool = False
     ) -> None:
         ctx, status, before = self._ctx, self._status, self._status.progress().unfinished
         iteration = limit.next_call(steps[0])
@@ -185,7 +198,9 @@ class WorkerAttempt:
         asked = () if planning else steps
         later = [step.key for step in before if step not in asked]
         ctx.report(TurnBegan, later=later)
-        spec = self._call_spec(steps, gate, planning, is_empty=not before and self._is_empty_completion(None))
+        spec = self._call_spec(
+            steps, upcoming, planning, is_empty=not before and self._is_empty_completion(None)
+        )
         heads, self._last_steps = ctx.heads(), steps
         with self._guard.records():
             result = self._caller.call(spec)
@@ -195,8 +210,8 @@ class WorkerAttempt:
         self._trace, self._problems = result.trace or self._trace, []
         self._reopen_if_ticked(later)
         if status.restore_checkboxes(status_before, asked):
-            ctx.remark("undone", "the worker deleted unticked boxes from STATUS.md, which are put back")
-            self._problems.append("The unticked boxes that you deleted from STATUS.md are back.")
+            ctx.remark("undone", "the worker deleted unticked items from STATUS.md, which are put back")
+            self._problems.append("The unticked items that you deleted from STATUS.md are back.")
         if result.failure and not result.is_context_full:
             raise AttemptAborted("crashed", result.failure.message)
         self._needs_call = result.is_context_full
@@ -224,12 +239,12 @@ class WorkerAttempt:
             ctx.commit(f"finish the work in {steps[0].repo}")
 
     def _call_spec(
-        self, steps: Sequence[Step], gate: ReviewGate | None, planning: bool, *, is_empty: bool
+        self, steps: Sequence[Step], upcoming: Step | None, planning: bool, *, is_empty: bool
     ) -> CallSpec:
         ctx, review, assignment = self._ctx, self._reviews.latest, self._job.seats[WORKER.name]
         if is_empty:
             self._problems.append(
-                f"Every box is ticked, but {_NOTHING_CHANGED}. Do the work, or give a `noChange` reason."
+                f"Every item is ticked, but {_NOTHING_CHANGED}. Do the work, or give a `noChange` reason."
             )
         has_advice = review and review.verdict and (review.verdict.findings or not review.passed)
         excerpt = self._job.notepad
@@ -237,7 +252,9 @@ class WorkerAttempt:
             excerpt = excerpt.model_copy(update={"left_out": 0})
         facts = {
             "planning": planning,
-            "upcoming": gate.step if gate and gate.kind == "plan" else None,
+            "upcoming": upcoming,
+            "open_steps": [step for step in steps if step in self._status.progress().unfinished],
+            "check_log": self._write_check_log() if self._handoff_facts["rejection"] else None,
             "prompt": read_text(ctx.task_dir / PROMPT_FILE),
             "supplied": listed(ctx.shells[steps[0].repo].worktree.supplied.made_by_setup()),
             "protected": self._job.config.task_runner.protected_docs,
@@ -246,7 +263,6 @@ class WorkerAttempt:
             "problems": list(dict.fromkeys(self._problems)),
             "notepad": {
                 "command": _NOTEPAD,
-                "kinds": NOTE_KINDS,
                 "longest": MAX_NOTE_LENGTH,
                 "excerpt": excerpt,
             },
@@ -261,7 +277,20 @@ class WorkerAttempt:
             "TASKPLANE_TASK_ROLE": assignment.acts_as or "",
             "TASKPLANE_CATEGORY": assignment.classification.category if assignment.classification else "",
         }
-        return CallSpec(WORKER, assignment, steps[0].repo, facts, steps, variables, self._trace)
+        has_segments = self._job.placement.is_workspace and not self._job.project.child
+        unused = () if has_segments else ("segment", "segmentWork")
+        return CallSpec(
+            WORKER, assignment, steps[0].repo, facts, steps, variables, self._trace, unused_fields=unused
+        )
+
+    def _write_check_log(self) -> Path | None:
+        """Put the failed check's log where the worker can read it. The sandbox hides the batch's logs."""
+        if not self._job.check_log:
+            return None
+        file = self._ctx.lane.scratch_dir(self._job) / "failed-check.log"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_anew(file, self._job.check_log)
+        return file
 
     def _has_finished(self, steps: Sequence[Step]) -> bool:
         if not (self._ctx.task_dir / STATUS_FILE).is_file():

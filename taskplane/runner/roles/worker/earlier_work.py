@@ -9,7 +9,7 @@ from taskplane.runner.attempt_context import AttemptContext, AttemptRepo
 from taskplane.runner.guards.file_scope import work_paths
 from taskplane.runner.job import WorkerJob
 from taskplane.tasks.parse.prompt import read_prompt
-from taskplane.tasks.task import PROMPT_FILE, Step
+from taskplane.tasks.task import PROMPT_FILE, STATUS_FILE, Step
 from taskplane.util.files import read_text
 from taskplane.util.roots import qualified
 
@@ -69,3 +69,9 @@ def apply_folder_edits(ctx: AttemptContext[WorkerJob]) -> Sequence[Step]:
 
 def _written_steps(ctx: AttemptContext[WorkerJob]) -> Sequence[Step]:
     return read_prompt(read_text(ctx.task_dir / PROMPT_FILE), ctx.job.task.folder).task.steps
+
+
+def status_at_tip(ctx: AttemptContext[WorkerJob]) -> str:
+    """Return the task's STATUS.md as the orch branch has it, without the worker's edits."""
+    repo = ctx.task_repo
+    return repo.repository.text_of(f"{repo.tip}:{ctx.job.folder}/{STATUS_FILE}")

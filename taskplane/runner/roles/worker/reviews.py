@@ -17,6 +17,7 @@ from taskplane.runner.guards.file_scope import covered, work_paths
 from taskplane.runner.job import WorkerJob
 from taskplane.runner.roles.worker.acceptance_run import run_acceptance_commands
 from taskplane.runner.roles.worker.contract_copies import ContractCopies
+from taskplane.runner.roles.worker.earlier_work import status_at_tip
 from taskplane.runner.roles.worker.status_file import StatusFile
 from taskplane.runner.roles.worker.step_order import ReviewGate
 from taskplane.tasks.task import PROMPT_FILE, REVIEWS_FOLDER
@@ -53,7 +54,14 @@ class TaskReviews:
     def is_passed(self, gate: ReviewGate) -> bool:
         return gate.is_passed(self.all, self._is_current)
 
-    def run(self, gate: ReviewGate, changes: Sequence[str], no_change: str | None) -> Review:
+    def has_plan(self, gate: ReviewGate) -> bool:
+        """Whether there is a plan to review. Once a plan is sent back, the step waits for one that passes."""
+        assert gate.step
+        return any(not past.void for past in gate.rounds(self.all)) or self._status.has_new_plan(
+            gate.step, status_at_tip(self._ctx)
+        )
+
+    def run(self, gate: ReviewGate, changes: Sequence[str], no_change: str | None, summary: str) -> Review:
         """Run a review. If it fails in a way that the worker cannot fix, abort the attempt."""
         ctx, commits = self._ctx, self._commit_for_review(gate)
         repo = (gate.step or self._job.task.steps[-1]).repo
@@ -63,7 +71,11 @@ class TaskReviews:
             reply = ReadOnlyResult("code", Verdict(verdict="REVISE", findings=findings))
         else:
             assignment = self._job.seats[QUALITY_REVIEWER if gate.kind == "quality" else role.name]
-            facts = self._facts(gate, changes) | {"no_change": no_change, "results": results}
+            facts = self._facts(gate, changes) | {
+                "no_change": no_change,
+                "results": results,
+                "summary": summary,
+            }
             steps = [gate.step] if gate.step else []
             spec = CallSpec(
                 role, assignment, repo, facts, steps, {"TASKPLANE_REVIEW": gate.kind}, commits=commits
@@ -115,6 +127,7 @@ class TaskReviews:
         facts: dict[str, object] = {
             "kind": gate.kind,
             "step": gate.step,
+            "since": gate.since,
             "is_revision": bool(job.landed_steps),
             "prompt": read_text(ctx.task_dir / PROMPT_FILE),
             "status": self._status.text(),

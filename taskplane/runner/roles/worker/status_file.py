@@ -24,6 +24,9 @@ class StatusFile:
     def progress(self) -> progress.Progress:
         return progress.read_progress(self.text(), self._task.steps)
 
+    def has_new_plan(self, step: Step, original: str) -> bool:
+        return progress.has_new_plan(self.text(), original, step, self._task.steps)
+
     def reopen(self, steps: Sequence[Step]) -> None:
         if steps:
             self._write(progress.reopen_steps(self.text(), steps, self._task.steps))
