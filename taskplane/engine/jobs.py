@@ -55,6 +55,8 @@ class JobBuilder:
         self._config, self._tips, self._bases = batch.config, batch.commits, batch.bases
         self._layout, self._agent_flag = batch.start.placement, batch.start.overrides.agent
         self._repos = self._layout.with_task_repo(item.subject.repos)
+        # Before there are tasks, no check is in use, but the planner must know them all.
+        config = batch.config_for([item.id]) if batch.worked_in else batch.config
         baseline = [result for result in batch.queue.baseline or () if result.repo in self._repos]
         self._common: dict[str, Any] = {  # The fields that every kind of job has alike.
             "subject": item.subject,
@@ -64,7 +66,7 @@ class JobBuilder:
             "placement": self._layout,
             "orch_branch": batch.names.orch_branch,
             "pin": batch.names.pin(item.id, action.attempt),
-            "config": batch.crossrepo.with_protected_paths(batch.config_for([item.id]), item),
+            "config": batch.crossrepo.with_protected_paths(config, item),
             "orders": settings,
             "known_failures": tuple(failures(baseline)),
             "spent_usd": item.spent_usd,

@@ -115,3 +115,13 @@ def test_qa_has_not_passed_with_a_linter_that_is_not_installed(project):
     said = project.has_a_plan().autopilot("--skip-validation")
 
     assert "QA partial" in said and "`ruff check .` cannot start, so it checked nothing" in said
+
+
+def test_the_verifiers_findings_share_the_limit_and_are_put_to_it_again(project):
+    project.has_a_plan().says("verifier", "verify", verdict("APPROVE", INJECTION))
+    project.says("reviewer", "validate", verdict("REVISE", "Rename it"), APPROVE)
+
+    project.autopilot()
+
+    assert project.calls() == ["TP-001", "AP-001", "AP-002"] and len(project.standing()["openFindings"]) == 1
+    assert "What you found last time" in project.heard("verifier", "verify", 2)

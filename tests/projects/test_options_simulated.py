@@ -48,7 +48,7 @@ def test_the_light_preset_makes_four_calls_besides_the_workers(project):
     project.autopilot("--preset", "light")
 
     assert project.asked() == ["analyst/intake", "planner/draft", "verifier/verify", "reviewer/validate"]
-    assert "Review Level: 0" in project.mission("AP-001")
+    assert not project.events("tasks_added")[0]["tasks"][0]["finalReview"]
 
 
 def test_a_plan_of_high_risk_gets_the_standard_reviews_in_spite_of_the_light_preset(project):
@@ -91,3 +91,30 @@ def test_two_independent_tasks_run_in_parallel(project):
     project.autopilot(*UNCHECKED)
 
     assert project.running_at("worker", "AP-001") == ["AP-001", "AP-002"]
+
+
+def test_a_key_that_is_taken_out_of_the_config_no_longer_counts(project):
+    configure(project, threshold="0")
+    project.autopilot(code=1)
+    project.configure(merge={"verify": ["true"]})
+
+    project.autopilot()
+
+    configure(project, skipValidation="true")
+    assert "is complete" in project.autopilot() and len(project.asked("verify")) == 1
+
+
+def test_a_changed_threshold_keeps_the_answers_of_an_interview(project):
+    project.says(
+        "analyst", "interview", analysis(0.6, question="Whom?"), analysis(0.4, question="How?"), analysis()
+    )
+    project.plan(code=3)
+    project.run("orch-answer", project.question_id(), "Everyone")
+    project.plan("--threshold", "0.5", code=3)
+    project.run("orch-answer", project.question_id(), "Politely")
+
+    assert "Everyone" in project.own("spec.md").read_text()
+
+
+def test_a_panel_needs_a_role_that_can_reject_the_work(project):
+    assert "can reject" in project.run("config", "autopilot.validators", '["test-engineer"]', code=2)

@@ -31,7 +31,8 @@ def test_a_detailed_idea_is_planned_directly_into_folders_that_orch_runs(project
 
     said = project.run("plan", "Greet in `README.md`")
 
-    assert project.asked() == ["analyst/intake", "planner/draft"]
+    assert project.asked() == ["analyst/interview", "planner/draft"]
+    assert "must pass before any task lands" in project.heard("planner", "draft")
     assert "Puts text into Welsh" in project.heard("planner", "draft")
     assert "**Status:** pending approval" in said and "taskplane orch TP-002 TP-003" in said
     assert project.json("orch-plan", "TP-002", "TP-003")["waves"] == [["TP-003"], ["TP-002"]]
@@ -49,7 +50,7 @@ def test_a_broad_idea_is_explored_and_then_asked_about_one_question_at_a_time(pr
     project.says("analyst", "interview", *unclear, analysis())
 
     assert "Whom?" in project.plan(code=3)
-    assert project.asked() == ["explorer/explore", "analyst/interview"]
+    assert project.asked() == ["analyst/interview", "explorer/explore"]
     project.assert_tidy()
     project.run("orch-answer", project.question_id(), "2 kinds of user")
     said = project.run("orch-wait", code=3)

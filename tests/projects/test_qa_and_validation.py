@@ -17,4 +17,6 @@ def test_a_lint_that_no_config_names_is_run_and_its_failure_is_fixed(project):
     assert "`make lint` exited" in fix and "out/TP-001:TP-001" in fix and "make build" not in fix
     assert project.asked("verify") == ["verifier"]
     assert "`make build` exited with status 2" in project.heard("verifier", "verify")
-    assert project.standing()["phases"][3]["outcome"].endswith("cycle 2; still not passing: `make build`")
+    assert project.standing()["phases"][3]["outcome"].endswith(
+        "cycle 2; still failing, as on the base: `make build`"
+    )

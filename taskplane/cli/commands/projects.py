@@ -38,7 +38,7 @@ def _reject_nan(value: float | None) -> float | None:
     return value
 
 
-_SKIP_PANEL = "Skipping a phase"  # In the main panel, these long flags would squeeze every help text.
+_PHASE_PANEL = "QA and validation"  # In the main panel, these long flags would squeeze every help text.
 _IDEA_HELP = "What should be built; or the name of a project, to continue it."
 Name = Annotated[str | None, Option(metavar="SLUG", help="The project's folder, if not from the idea.")]
 Resume = Annotated[
@@ -54,7 +54,7 @@ Threshold = Annotated[
         help="The most ambiguity that an idea may have. Default: 0.2.",
     ),
 ]
-Deliberate = Annotated[bool, flag("--deliberate", "Add a pre-mortem and a wider test plan.")]
+Deliberate = Annotated[bool | None, Option(help="Add a pre-mortem and a wider test plan.")]
 Architect = Annotated[str | None, Option(metavar="AGENT", help="Another agent as the architect.")]
 Critic = Annotated[str | None, Option(metavar="AGENT", help="Another agent as the critic.")]
 Agent = Annotated[str | None, Option(metavar="NAME", help="The agent for roles that name none.")]
@@ -81,7 +81,7 @@ def plan(
     ] = None,
     interactive: Annotated[bool, flag("--interactive", "Ask after the draft, and at the end.")] = False,
     answers: AnswersFile = None,
-    deliberate: Deliberate = False,
+    deliberate: Deliberate = None,
     architect: Architect = None,
     critic: Critic = None,
     threshold: Threshold = None,
@@ -114,7 +114,7 @@ def plan(
         "sheet": sheet,
         "mode": next(iter(chosen), None),
         "reviewed": reviewed,
-        "deliberate": deliberate or None,
+        "deliberate": deliberate,
         "interactive": interactive or None,
         "architect": architect,
         "critic": critic,
@@ -150,7 +150,7 @@ def autopilot(
         Option(help="`light` makes fewer agent calls, for a small change with low risk."),
     ] = None,
     threshold: Threshold = None,
-    deliberate: Deliberate = False,
+    deliberate: Deliberate = None,
     architect: Architect = None,
     critic: Critic = None,
     execution: Annotated[
@@ -161,13 +161,14 @@ def autopilot(
         int | None, Option(min=1, max=100, metavar="N", help="Stop after so many cycles of QA. Default: 5.")
     ] = None,
     full_validation: Annotated[
-        bool, flag("--full-validation", "Add the critic, the verifier and the advisors.")
-    ] = False,
+        bool | None,
+        Option(help="Add the critic, the verifier and the advisors.", rich_help_panel=_PHASE_PANEL),
+    ] = None,
     skip_qa: Annotated[
-        bool | None, Option(help="Skip QA, or run QA that was skipped earlier.", rich_help_panel=_SKIP_PANEL)
+        bool | None, Option(help="Skip QA, or run QA that was skipped earlier.", rich_help_panel=_PHASE_PANEL)
     ] = None,
     skip_validation: Annotated[
-        bool | None, Option(help="The same for validation.", rich_help_panel=_SKIP_PANEL)
+        bool | None, Option(help="The same for validation.", rich_help_panel=_PHASE_PANEL)
     ] = None,
     pause_after: Annotated[
         list[Literal["spec", "plan"]] | None,
@@ -200,12 +201,12 @@ def autopilot(
         "sheet": read_answers(workspace, answers),
         "preset": preset,
         "threshold": threshold,
-        "deliberate": deliberate or None,
+        "deliberate": deliberate,
         "architect": architect,
         "critic": critic,
         "execution": execution,
         "max_qa_cycles": max_qa_cycles,
-        "full_validation": full_validation or None,
+        "full_validation": full_validation,
         "skip_qa": skip_qa,
         "skip_validation": False if full_validation else skip_validation,
         "pause_after": tuple(pause_after) if pause_after else None,

@@ -38,10 +38,10 @@ def decisions_after(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
 def _end_waves(batch: BatchState) -> Iterator[e.Event]:
     if batch.schedule != "waves":
         return
-    for index in range(batch.ended_waves, open_wave(batch)):
+    for index in sorted({*range(open_wave(batch))} - batch.ended_waves):
         states = [batch.tasks[id] for id in batch.waves[index]]
         if all(state.stage == "pending" for state in states):
-            return  # The wave waits for a task that has failed, and may still run after a retry.
+            continue  # The wave waits for a task that has failed, and may still run after a retry.
         landed = tuple(state.id for state in states if state.stage == "succeeded")
         others = tuple(state.id for state in states if state.stage != "succeeded")
         yield e.WaveEnded(number=index + 1, total=len(batch.waves), landed=landed, not_landed=others)

@@ -48,7 +48,14 @@ class ProjectRequest(AutopilotOptions):
     interactive: bool = False
     architect: str | None = None  # The agent for that role, as is `critic`.
     critic: str | None = None
-    set_by_flags: tuple[str, ...] = ()  # The options that the config must not change when the run is resumed.
+    set_by_flags: tuple[str, ...] | None = None  # None for a run from before the config had these options.
+
+    @property
+    def fixed_options(self) -> set[str]:
+        """The options that flags have set, which the config does not change when the run is resumed."""
+        if self.set_by_flags is None:
+            return {name for name, usual in AutopilotOptions() if getattr(self, name) != usual}
+        return {*self.set_by_flags}
 
     @property
     def folder(self) -> str:

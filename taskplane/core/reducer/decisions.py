@@ -44,7 +44,7 @@ def apply_decision(batch: BatchState, event: e.DecisionEvent) -> None:
         case e.RevisionDropped():
             drop_revision(batch, event)
         case e.WaveEnded():
-            batch.ended_waves = event.number
+            batch.ended_waves.add(event.number - 1)
         case e.RemedyChosen():
             _take_remedy(batch, event)
         case e.QuestionAsked():

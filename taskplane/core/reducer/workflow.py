@@ -27,7 +27,7 @@ def apply_workflow_event(batch: BatchState, event: e.WorkflowEvent) -> None:
         case e.RepositoryAdded():
             _add_repository(batch, event)
         case e.SpecRead():
-            project.spec, project.crossrepo_spec = event.text, event.outline or project.crossrepo_spec
+            _read_spec(batch, project, event)
         case e.OperatorAsked():
             project.question = event
             project.asked += 1
@@ -73,6 +73,13 @@ def _start_phase(batch: BatchState, project: ProjectState, event: e.PhaseStarted
     if event.pause:
         batch.paused = True
         batch.notify(Notice("attention", f"the project pauses before its {event.stage}, as you asked"))
+
+
+def _read_spec(batch: BatchState, project: ProjectState, event: e.SpecRead) -> None:
+    project.spec, project.crossrepo_spec = event.text, event.outline or project.crossrepo_spec
+    if event.outline and not project.request.has_children:
+        project.request = project.request.model_copy(update={"has_children": True})
+        batch.recovery.chosen_autonomy = "autonomous"  # As for a run that starts with children.
 
 
 def _add_repository(batch: BatchState, event: e.RepositoryAdded) -> None:

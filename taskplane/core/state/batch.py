@@ -70,7 +70,7 @@ class BatchState:
         # The work.
         self.tasks: dict[str, TaskState] = {}  # In (wave, ID) order, so each comes after its dependencies.
         self.waves: tuple[tuple[str, ...], ...] = ()
-        self.ended_waves = 0  # How many waves have been reported as ended.
+        self.ended_waves: set[int] = set()  # The indexes of those that have been reported as ended.
         self.consultations: dict[str, ConsultationState] = {}
         self.operator_merges: dict[str, OperatorMergeState] = {}
         self.awaiting_folders: list[str] = []  # Added tasks whose folders the orch branch does not have yet.
@@ -158,6 +158,8 @@ class BatchState:
             item.suite.is_open = False
             if stage not in ("pending", "running"):
                 item.take_over = None
+            if stage == "running" and not item.has_landed:
+                self.ended_waves.discard(item.wave)  # After a retry, the wave ends again.
             if stage in (*SETTLED, "failed"):
                 self.exempt.discard(item.id)
         self.task_index.follow(item, before)

@@ -114,11 +114,11 @@ class ProjectLauncher:
         """Resume the project's run if it can continue, and otherwise start one from the project's files."""
         slug, earlier = self.folder.slug, self._earlier()
         fresh = fresh or (self.kind != "review" and not self.folder.matches_idea(self.idea))
-        changes = self._with_configured(self._given(flags), None if fresh else earlier)
+        changes = self._with_configured(given := self._given(flags), None if fresh else earlier)
         steering = read_guidance(None if fresh else earlier, guidance)
         if earlier and not fresh:
             with Journal.open(self.workspace.journal) as journal:
-                next_step = resume_policy.decide_next_step(self.workspace, journal, earlier, changes)
+                next_step = resume_policy.decide_next_step(self.workspace, journal, earlier, given)
             takes_feedback = next_step == "report" and not earlier.integration
             if takes_feedback and (steering or self._edits(earlier).outline):
                 return self._resume(earlier, changes, steering)
@@ -206,13 +206,13 @@ class ProjectLauncher:
         return given
 
     def _with_configured(self, given: Changes, earlier: BatchState | None) -> Changes:
-        """Add the options that the config sets, except where a flag has set them, now or in `earlier`."""
-        options = load_settings(self.workspace).config.autopilot
-        usable = (
-            options.model_fields_set if self.kind == "autopilot" else options.model_fields_set & PLAN_OPTIONS
-        )
-        by_flags = {*given, *(request_of(earlier).set_by_flags if earlier else ())}
-        configured = {name: getattr(options, name) for name in usable - by_flags}
+        """Add the config's options, except where a flag has set them, now or in `earlier`."""
+        by_flags = {*given, *(request_of(earlier).fixed_options if earlier else ())}
+        configured = {
+            name: value
+            for name, value in load_settings(self.workspace).config.autopilot
+            if name not in by_flags and (self.kind == "autopilot" or name in PLAN_OPTIONS)
+        }
         return {**configured, **given, "set_by_flags": tuple(sorted(by_flags))}
 
     def _first_stage(self, changes: Changes, *, fresh: bool) -> ProjectPhase:

@@ -40,6 +40,9 @@ def execute(run: ProjectRun) -> str:
 def _add(run: ProjectRun, key: str) -> TasksAdded:
     plan, tasks = _pending(run)
     links = child_links(run, plan, tasks) if run.request.has_children else {}
+    is_reviewed_later = not run.request.skip_validation and "reviewer" in run.validators
+    if len(tasks) == 1 and tasks[0].final_review and is_reviewed_later:
+        tasks = [tasks[0].with_review(0)]  # Validation's reviewer reads the same change.
     return add_tasks(run, key, "plan", tasks, links)
 
 

@@ -51,7 +51,9 @@ def _interview(run: ProjectRun) -> str:
         analysis = run.ask(step, query, Analysis)
         spec = _spec(run, analysis, facts=facts, dialogue=dialogue)
         question = analysis.question or next(iter(analysis.gaps), None)
-        if analysis.clarity.ambiguity <= request.threshold or not question or asked >= request.max_questions:
+        is_over = analysis.clarity.ambiguity <= request.threshold or asked >= request.max_questions
+        # A question that has its answer stays in the interview, even if the limits have changed since.
+        if not question or (is_over and step not in run.visit.replies):
             stop_if_ambiguous(run, analysis, partial(run.folder.write, SPEC_DRAFT, spec))
             break
         facts = _explore(run)

@@ -10,7 +10,8 @@ from taskplane.core.models.reviews import Verdict
 from taskplane.projects.add_tasks import read_tasks
 from taskplane.projects.crossrepo.plan.planner import ChildPlans, CrossRepoPlanner
 from taskplane.projects.crossrepo.repositories import ProjectRepos
-from taskplane.projects.crossrepo.spec.spec_file import SpecFile, raise_spec_errors
+from taskplane.projects.crossrepo.spec.spec_check import environment_errors
+from taskplane.projects.crossrepo.spec.spec_file import SpecFile, has_children, raise_spec_errors
 from taskplane.projects.folder import PLAN, REVIEW, SPEC
 from taskplane.projects.plans.citations import Sources
 from taskplane.projects.plans.lint import lint_text
@@ -50,10 +51,15 @@ def read_spec(run: ProjectRun) -> str:
     def read(key: str) -> SpecRead:
         if run.batch.crossrepo.spec.children and run.batch.tasks:  # By now, edits count only at a resume.
             return SpecRead(key=key, text=run.project.spec)
-        if not run.request.has_children:
-            return SpecRead(key=key, text=redacted(run.folder.read(SPEC)) or run.request.idea)
-        spec = SpecFile.read(run.folder, ProjectRepos(run.paths.repositories, run.batch.commits))
-        raise_spec_errors(run.folder, spec.faults)
+        text, errors = redacted(run.folder.read(SPEC)), list[str]()
+        if not (run.request.has_children or has_children(text)):
+            return SpecRead(key=key, text=text or run.request.idea)
+        spec = SpecFile.read(run.folder, repos := ProjectRepos(run.paths.repositories, run.batch.commits))
+        if not run.request.has_children:  # The operator has added them during a pause.
+            errors += environment_errors(spec.outline, repos)
+            if run.project.phase != "planning":
+                errors.append(f"It has children, and {PLAN} was made without them: remove one or the other.")
+        raise_spec_errors(run.folder, (*spec.faults, *errors))
         return SpecRead(key=key, text=spec.text, outline=spec.outline)
 
     return run.once("spec", SpecRead, read).text

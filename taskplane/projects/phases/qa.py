@@ -1,6 +1,7 @@
 """The fourth phase: the checks run, a verifier reads the work, and tasks fix it until both pass."""
 
 from itertools import count
+from typing import NamedTuple
 
 from taskplane.agents.prompts import render_document
 from taskplane.agents.roles import TEST_ENGINEER, VERIFIER
@@ -15,12 +16,18 @@ from taskplane.util.text import counted, listed
 _STUCK_CYCLES = 3
 
 
+class QaResult(NamedTuple):
+    cycle: int
+    evidence: Evidence
+    verdict: Verdict  # The verifier's approval.
+
+
 def run_qa(run: ProjectRun) -> str:
     if run.is_first_visit and audits_early(run):
         gaps = gaps_in(run.ask("audit", audit_query(run), Verdict))
         if gaps:
             run_fix_tasks(run, "audit", "tests", map(QaFailure, gaps))
-    cycle, evidence = fix_until_green(run, "qa")
+    cycle, evidence, _ = fix_until_green(run, "qa")
     red = [
         each.name for each in evidence.results if each.status != "passed" and each not in evidence.unavailable
     ]
@@ -61,8 +68,22 @@ def goal_sections(run: ProjectRun) -> Sections:
     }
 
 
-def fix_until_green(run: ProjectRun, step: str, fixed: str = "") -> tuple[int, Evidence]:
-    """Fix the work until no check newly fails and the verifier approves. Return that cycle and evidence."""
+def last_verification(run: ProjectRun, step: str) -> Verdict | None:
+    """Return the verifier's last verdict from before this step's calls, which is the same at every replay."""
+    found = None
+    for visit in run.project.visits:
+        for key, call in visit.consultations.items():
+            if visit is run.visit and key.startswith(f"{step}/"):
+                return found
+            if call.goal == "verify" and isinstance(
+                answer := run.batch.consultations[call.id].answer, Verdict
+            ):
+                found = answer
+    return found
+
+
+def fix_until_green(run: ProjectRun, step: str, fixed: str = "") -> QaResult:
+    """Fix the work until no check newly fails and the verifier approves."""
     history: list[frozenset[str]] = []
     for cycle in count(1):
         key = f"{step}/{cycle}"
@@ -70,15 +91,16 @@ def fix_until_green(run: ProjectRun, step: str, fixed: str = "") -> tuple[int, E
         if not failures:
             report = render_document("evidence", evidence=evidence)
             sections = goal_sections(run) | {
+                "What you found last time; list again whatever still holds": str(
+                    last_verification(run, key) or ""
+                ),
                 "What was just fixed, and needs the closest look": fixed,
                 "What the project's tools show on this commit": report,
             }
             query = AgentQuery(VERIFIER, "verify", f"Verify the work, cycle {cycle}", sections)
             verdict = run.ask(key, query, Verdict)
-            # An approval's serious findings are fixed too, but they never stop the project.
-            is_last = cycle > min(run.request.max_reentries, run.request.max_qa_cycles - 1, _STUCK_CYCLES - 1)
-            if verdict.verdict == "APPROVE" and (is_last or not verdict.serious_findings):
-                break
+            if verdict.verdict == "APPROVE":
+                break  # Validation has the findings of an approval fixed.
             failures = [
                 QaFailure(f"The verifier: {finding}", frozenset([one_line(finding.text).casefold()]))
                 for finding in verdict.objections
@@ -94,4 +116,4 @@ def fix_until_green(run: ProjectRun, step: str, fixed: str = "") -> tuple[int, E
             run.stop("PHASE4_QA_STUCK", f"the work still fails after {counted(cycle, 'cycle')}", details)
         run_fix_tasks(run, key, "qa", failures)
         fixed = bulleted(details)
-    return cycle, evidence
+    return QaResult(cycle, evidence, verdict)

@@ -9,7 +9,14 @@ from taskplane.agents.roles import Role
 from taskplane.core.events import PhaseStarted
 from taskplane.core.models.reviews import Verdict
 from taskplane.projects.phases.fix_tasks import QaFailure, run_fix_tasks
-from taskplane.projects.phases.qa import audit_query, audits_early, fix_until_green, gaps_in, goal_sections
+from taskplane.projects.phases.qa import (
+    audit_query,
+    audits_early,
+    fix_until_green,
+    gaps_in,
+    goal_sections,
+    last_verification,
+)
 from taskplane.projects.steps import AgentQuery, Pending, ProjectRun, bulleted
 from taskplane.util.text import counted, listed
 from taskplane.views.open_findings import open_findings
@@ -34,6 +41,7 @@ def validate(run: ProjectRun) -> str:
     queries = [_query(run, roles.ROLES[name]) for name in run.validators if name != auditor]
     if auditor in run.validators and run.is_first_visit and not request.skip_qa and not audits_early(run):
         queries.append(audit_query(run))
+    verified = None if request.skip_qa else last_verification(run, "panel")
     for turn in count():
         step, reentries = f"panel/{turn + 1}", run.visit.reentries + turn
         verdicts = run.ask_all(step, queries, Verdict, optional=_ADVISORS)
@@ -41,17 +49,20 @@ def validate(run: ProjectRun) -> str:
         failed = {role: verdict for role, verdict in verdicts.items() if passes_gate(role, verdict) is False}
         to_fix = {role: each for role, each in verdicts.items() if role in failed or each.serious_findings}
         findings = [f"The {role}: {finding}" for role in to_fix for finding in to_fix[role].objections]
+        findings += (
+            f"The verifier: {finding}" for finding in (verified.serious_findings if verified else ())
+        )
         if failed and reentries >= request.max_reentries:
             outcome = f"after {_reentries(reentries)}, the work still fails with: {listed(list(failed))}"
             run.stop("PHASE5_REJECTED", outcome, findings)
-        if not to_fix or reentries >= request.max_reentries:
+        if not findings or reentries >= request.max_reentries:
             break
         required = (*findings, *(f"The test-engineer: {gap}" for gap in gaps))
         if why := _needs_rework(failed, to_fix):
             raise Pending(PhaseStarted(stage="execution", why=why, findings=required))
         run_fix_tasks(run, step, "repair", map(QaFailure, required))
         if not request.skip_qa:
-            fix_until_green(run, step, bulleted(required))
+            verified = fix_until_green(run, step, bulleted(required)).verdict
         queries = [_query(run, roles.ROLES[role], earlier) for role, earlier in to_fix.items()]
     if gaps:
         run_fix_tasks(run, "audit", "tests", map(QaFailure, gaps))
@@ -85,4 +96,4 @@ def _query(run: ProjectRun, role: Role, earlier: Verdict | None = None) -> Agent
         "What the project's tools show on this commit": evidence,
         "What you found last time, which a worker has since set out to fix": str(earlier or ""),
     }
-    return AgentQuery(role, "validate", "Validate the work", sections)
+    return AgentQuery(role, "validate", f"Validate the work as the {role.name}", sections)

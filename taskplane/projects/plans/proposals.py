@@ -23,7 +23,7 @@ _AFTER_DRAFT = {
     "change": "the planner revises it as you say",
     "skip-review": "take it as it is",
 }
-_WEIGH_OPTIONS = "State principles, drivers, at least two options and the decision."
+_WEIGH_OPTIONS = "Fill in the fields `principles`, `drivers`, `options` (at least two) and `decision`."
 CHILD_FIELDS = ("covers", "contractTests", "question")
 CONSENSUS_FIELDS = ("principles", "drivers", "options", "decision")
 DELIBERATE = "The plan needs a pre-mortem of three scenarios, and a wider test plan."

@@ -81,18 +81,11 @@ def write_folders(
     reserved = run.once(f"{step}/ids", IdsReserved, reserve).task_ids
     ids = dict(zip((draft.key for draft in drafts), reserved, strict=True))
     tasks = [_task(run, draft, ids, home) for draft in drafts]
-    if len(tasks) == 1 and tasks[0].final_review and _is_reviewed_later(run):
-        tasks = [tasks[0].with_review(0)]  # Validation's reviewer would read the same change again.
     for task, draft in zip(tasks, drafts, strict=True):
         write_task(run.workspace.root, task, _mission(run, draft))
     if publish:
         advance_counter(context, reserved[-1])
     return tasks
-
-
-def _is_reviewed_later(run: ProjectRun) -> bool:
-    request = run.request
-    return request.mode == "autopilot" and not request.skip_validation and "reviewer" in run.validators
 
 
 def _taken_ids(run: ProjectRun) -> list[str]:

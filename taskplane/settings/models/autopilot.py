@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from taskplane.settings.models import values as v
 from taskplane.settings.models.values import setting
@@ -14,6 +14,12 @@ Validator = Literal[
     "reviewer", "security-auditor", "architect", "test-engineer", "critic", "verifier", "performance-analyst",
     "doc-writer",
 ]  # fmt: skip
+
+
+def _require_gate(roles: tuple[Validator, ...]) -> tuple[Validator, ...]:
+    if not {*roles} - {"test-engineer", "performance-analyst", "doc-writer"}:
+        raise ValueError("must have a role that can reject the work, such as reviewer")
+    return roles
 
 
 class AutopilotOptions(Model):
@@ -35,7 +41,7 @@ class AutopilotOptions(Model):
     )
     max_qa_cycles: v.PositiveCount = setting(5, "The most cycles of checking and fixing in QA.")
     max_reentries: v.NonNegativeCount = setting(2, "How often validation may send the work back to be fixed.")
-    validators: Annotated[tuple[Validator, ...], Field(min_length=1)] | None = setting(
+    validators: Annotated[tuple[Validator, ...], AfterValidator(_require_gate)] | None = setting(
         None, "The roles that validate the finished work. Unset: those of the preset."
     )
     full_validation: v.Switch = setting(False, "Validate with every role.")

@@ -36,9 +36,10 @@ def test_each_package_is_planned_tested_and_delivered_by_itself(project):
         project.script(id, "verdict APPROVE", "tester")
     project.script("AP-002", "echo Hi > packages/app/greeting.txt; echo No > packages/Core/README.md; tick")
     project.commit()
+    project.autopilot("--pause-after", "spec", *UNCHECKED, code=3)
     project.write(project.own("spec.md"), SPEC)
 
-    project.autopilot(*UNCHECKED)
+    project.run("orch-resume")
 
     assert project.calls("tester") == ["AP-001", "AP-002"]
     core, app = f"taskplane/{SLUG}-core", f"taskplane/{SLUG}-app"

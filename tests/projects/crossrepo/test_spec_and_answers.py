@@ -127,7 +127,7 @@ def test_each_fault_of_a_spec_is_named(read):
     cases = [
         ("### `api`", "### `mobile`", "mobile is in none of the repositories: plans, api, web"),
         ("### `web:packages/ui`", "### web:ui", "(did you mean packages/ui?)"),
-        ("### `web:packages/ui`", "### web:../api", "names a folder that web has not committed"),
+        ("### `web:packages/ui`", "### web:../api", "names a folder that is not committed in web"),
         ("### `web:packages/ui`", "### api", "Several children are called api"),
         ("**Depends on:** `api`", "**Depends on:** apy", "which is no child (did you mean api?)"),
         ("**Depends on:**", "**Depends:**", 'line 15 has "Depends"'),
@@ -167,9 +167,9 @@ def test_what_would_spoil_the_handing_over_is_found_beforehand(project, read, re
     ).outline
 
     faults = " ".join(environment_errors(outline, repos))
-    assert "cannot have the branch feature/ui: web has feature already" in faults
+    assert "cannot have the branch feature/ui: feature exists in web" in faults
     assert "starts with mkae, which is not on the PATH" in faults
-    assert "api has no remote to push to" in faults
+    assert "no remote to push to in api" in faults
     assert outline.child("api").branch == "taskplane/add-a-greeting-2"
 
 

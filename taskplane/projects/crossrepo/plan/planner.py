@@ -169,7 +169,8 @@ class CrossRepoPlanner:
             return replace(plan, objections=tuple(found))
         plan, findings = replace(plan, passes_checks=True), list[RoleFinding]()
         title, sections = f"Check the plan of {child.name}", self._sections(child) | {"The plan": plan.text}
-        for role in self._reviewers:
+        is_light = self._run.is_light and plan.draft.risk != "HIGH"
+        for role in () if is_light else self._reviewers:
             query = AgentQuery(role, "judge-plan", title, sections, child.name)
             if not (verdict := self._run.try_asking(step, query, Verdict)):
                 found.append(f"The {role.name} gave no answer: {self._run.why_unanswered(step, query)}")

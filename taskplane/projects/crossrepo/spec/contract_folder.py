@@ -57,9 +57,13 @@ def read_operator_contracts(folder: ProjectFolder) -> str:
     return shortened(redacted("\n\n".join(texts)), MAX_CONTRACT_LENGTH)
 
 
-def is_as_written(folder: ProjectFolder, contracts: Iterable[Contract]) -> bool:
-    texts = _files(contracts)
-    return all(folder.read(f"{CONTRACTS}/{name}").split() == text.split() for name, text in texts.items())
+def is_as_written(folder: ProjectFolder, contracts: Collection[Contract], as_child: ChildNamer) -> bool:
+    """Whether the folder still has these contracts, however its notes are laid out."""
+    try:
+        found = _files(read_contract(folder, contract.name, as_child) for contract in contracts)
+    except UserError:
+        return False
+    return all(found.get(name, "").split() == text.split() for name, text in _files(contracts).items())
 
 
 def write_contracts(folder: ProjectFolder, contracts: Iterable[Contract]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from taskplane.core.events import RepositoryAdded
 from taskplane.engine.preflight import check_repository
+from taskplane.git.repository import Repository
 from taskplane.merge_queue.staging import find_origins
 from taskplane.projects.steps import ProjectRun
 from taskplane.settings.files.yaml_documents import edit_yaml
@@ -19,14 +20,19 @@ from taskplane.util.files import read_text, replace_users_text
 from taskplane.util.roots import RepoRoot
 
 _WORD = re.compile(r"""`([^`]+)`|"([^"]+)"|'([^']+)'|([^\s,;]+)""")
+_ONLY_A_PATH = re.compile(r"(?:\.\.|~)?/\S+")
 _OPTIONS = {"add": "it is written into the workspace file, and can get a child", "ignore": "nothing is added"}
 
 
 def add_named_repositories(run: ProjectRun, step: str, reply: str, known: list[str]) -> list[str]:
     """Offer to add each repository whose path is in the reply. Return the IDs of those that were added."""
     added, members = [], {run.paths.repositories[repo].root for repo in known}
-    for number, root in enumerate(dict.fromkeys(_repositories_in(reply, run.workspace.root))):
-        key, question = f"{step}/{number}", f"The workspace does not list the repository at {root}. Add it?"
+    roots = list(dict.fromkeys(_repositories_in(reply, run.workspace.root)))
+    if not roots and _ONLY_A_PATH.fullmatch(reply):
+        problem = f"{reply} is not a git repository with a commit, so it cannot be added."
+        run.ask_operator(f"{step}/none", problem, {"continue": "you can give another path in the next round"})
+    for root in roots:
+        key, question = f"{step}/{root}", f"The workspace does not list the repository at {root}. Add it?"
         if root not in members and run.ask_operator(key, question, _OPTIONS).choice == "add":
             added.append(run.once(f"{key}/added", RepositoryAdded, partial(_add, run, root)).repo)
     return added
@@ -36,9 +42,11 @@ def _repositories_in(text: str, start: Path) -> Iterator[RepoRoot]:
     words = ("".join(groups) for groups in _WORD.findall(text))
     for word in (text.strip(), *words):
         # Unlike their counterparts in pathlib, these functions raise for no text.
-        path = os.path.expanduser(word.strip("()").rstrip(".:"))  # noqa: PTH111
+        path = os.path.expanduser(word.lstrip("(").rstrip(".:?!)"))  # noqa: PTH111
         if path and os.path.exists(start / path / ".git"):  # noqa: PTH110
-            yield RepoRoot((start / path).resolve())
+            root = RepoRoot((start / path).resolve())
+            if Repository(root).resolve("HEAD"):
+                yield root
 
 
 def _add(run: ProjectRun, root: RepoRoot, key: str) -> RepositoryAdded:

@@ -143,7 +143,8 @@ def read_spec_edits(batch: BatchState, paths: RunPaths, folder: ProjectFolder) -
         return SpecEdits()
     old, repos = batch.crossrepo.spec, ProjectRepos(paths.repositories, batch.bases)
     warning = f"edits in {CONTRACTS}/ have no effect now; with --guidance, have a worker ask the coordinator"
-    is_edited = not (batch.project.has_stale_files or is_as_written(folder, old.contracts))
+    as_child = markdown_fields.child_namer(repos.repositories)
+    is_edited = not (batch.project.has_stale_files or is_as_written(folder, old.contracts, as_child))
     warnings = (Problem(warning),) if is_edited else ()
     if (spec := SpecFile.read(folder, repos, running=old)).text == batch.project.spec:
         return SpecEdits(warnings=warnings)

@@ -157,14 +157,15 @@ class TaskReviews:
         )
 
     def _passes(self, gate: ReviewGate, verdict: Verdict) -> bool:
-        if verdict.verdict != "APPROVE" or gate.kind != "quality":
-            return verdict.verdict == "APPROVE"
+        """An approval with a CRITICAL finding contradicts itself, so the worker gets the finding."""
+        if verdict.verdict != "APPROVE":
+            return False
         found = Counter(finding.severity for finding in verdict.findings)
         return {
             "no_critical": not found["CRITICAL"],
             "no_important": not found["CRITICAL"] and found["MAJOR"] < 3,
             "all_clear": not found,
-        }[self._quality.pass_threshold]
+        }[self._quality.pass_threshold if gate.kind == "quality" else "no_critical"]
 
     def _keep(self, review: Review, number: int, agent: str, note: str) -> None:
         ctx = self._ctx

@@ -21,6 +21,9 @@ class ReviewGate:
     step: Step | None  # A review of the whole task has no step.
     since: Step | None = None  # If `step` tests the step before it, the review covers that one too.
     unless: "ReviewGate | None" = None  # This review is not needed if that one has passed.
+    closed_by: ReviewKind | None = (
+        None  # The kind of the step's last review, if a later step is reviewed too.
+    )
 
     @property
     def number(self) -> int | None:
@@ -34,14 +37,14 @@ class ReviewGate:
         return [review for review in reviews if (review.kind, review.step_key) == (self.kind, self.step_key)]
 
     def is_passed(self, reviews: Sequence[Review], is_current: Callable[[Commits], bool]) -> bool:
-        """Whether an approval still holds: the work is unchanged, or a later step has been reviewed."""
+        """Whether an approval still holds: the work is unchanged, or a later step's review covers it."""
         if self.unless and self.unless.is_passed(reviews, is_current):
             return True
         if not (rounds := self.rounds(reviews)) or not rounds[-1].passed or rounds[-1].void:
             return False
-        later = reviews[len(reviews) - reviews[::-1].index(rounds[-1]) :]
-        steps_since = {review.step_key for review in later if not review.void} - {None, self.step_key}
-        return self.kind == "plan" or bool(self.step and steps_since) or is_current(rounds[-1].commits)
+        last = next(review for review in reversed(reviews) if review.step_key == self.step_key)
+        is_closed = last.kind == self.closed_by and last.passed and not last.void
+        return self.kind == "plan" or is_closed or is_current(rounds[-1].commits)
 
 
 StepOrder = Sequence[Step | ReviewGate]
@@ -66,7 +69,13 @@ def order_steps(
         # At level 1, the code is reviewed where there was no plan to review.
         since, unless = first if first != last else None, plan if task.review_level == 1 else None
         kinds = _AFTER_A_STEP[: max(1, task.review_level - 1)]
-        order += [*filter(None, [plan]), *group, *(ReviewGate(kind, last, since, unless) for kind in kinds)]
+        has_later = any(step not in unreviewed for step in task.steps[task.steps.index(last) + 1 :])
+        closed_by = kinds[-1] if has_later else None
+        order += [
+            *filter(None, [plan]),
+            *group,
+            *(ReviewGate(kind, last, since, unless, closed_by) for kind in kinds),
+        ]
     if quality_gate:
         order.append(ReviewGate("quality", None))
     if tested:
