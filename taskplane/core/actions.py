@@ -30,6 +30,8 @@ class QueuedWork:
     saved: e.WorkSaved | None  # The branch that holds this work. The operator may have added to it.
     lacks: tuple[str, ...]  # Dependencies that are no longer on the orch branch.
     approved_edits: frozenset[str]
+    builds_on: tuple[str, ...] = ()  # It must be stacked above these.
+    early_bases: tuple[e.EarlyBase, ...] = ()
 
     @classmethod
     def of(cls, batch: BatchState, id: str) -> "QueuedWork":
@@ -42,6 +44,8 @@ class QueuedWork:
             saved=None if item.merge.resolution or item.unsaved else item.saved,
             lacks=tuple(batch.withdrawn_dependencies(id)),
             approved_edits=state.suite.approved_edits if state else frozenset(),
+            builds_on=batch.builds_on(id),
+            early_bases=tuple(state.early.bases) if state else (),
         )
 
 
@@ -61,6 +65,16 @@ class RunAttempt:
     attempt: int
     lane: int
     grace: float | None  # If set, no further call starts, and the current one is ended after so many seconds.
+
+
+@dataclass(frozen=True)
+class MergeEarlyBase:
+    """Merge finished work onto the orch branches in memory, for a dependent to start on."""
+
+    task_id: str
+    onto: FrozenCommits
+    works: tuple[tuple[str, FrozenCommits], ...]
+    config: Config = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -152,6 +166,6 @@ class Rest:
 
 
 Action = (
-    CreateBranches | AddFolders | RunAttempt | SaveWork | BuildStack | Verify | VerifyOldTests | Land
-    | Conduct | Integrate | Repair | AwaitRoom | Notify | Rest
+    CreateBranches | AddFolders | RunAttempt | MergeEarlyBase | SaveWork | BuildStack | Verify
+    | VerifyOldTests | Land | Conduct | Integrate | Repair | AwaitRoom | Notify | Rest
 )  # fmt: skip

@@ -192,7 +192,8 @@ def _check_take_over(batch: BatchState, state: TaskState) -> None:
     if state.stage == "merging" or is_supervised:
         where = "in the merge queue" if state.stage == "merging" else "with the supervisor"
         raise UserError(f"{id} is {where}, so it has no worker's lane now", hint="try again after that")
-    if unlanded := [other.id for other in batch.dependencies(id) if other.stage not in SETTLED]:
+    unlanded = [other.id for other in batch.dependencies(id) if other.stage not in SETTLED]
+    if unlanded and state.stage != "running":
         raise UserError(f"{id} waits for {listed(unlanded)}", hint=_SEE_STATUS)
     if state.stage in RETRIABLE:
         _check_retry(batch, state, fresh=False)

@@ -5,10 +5,12 @@ starting them, exactly as the old engine did after each event.
 """
 
 import math
+from collections.abc import Iterator
 
 from taskplane.core import actions as a
 from taskplane.core.decisions.merging import green_level
 from taskplane.core.decisions.suite_review import first_unproven
+from taskplane.core.scheduling.scheduler import next_workers
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.work_item import SETTLED, MergeItem, OperatorMergeState, WorkItem
 
@@ -33,12 +35,20 @@ def _work(batch: BatchState) -> list[a.Action]:
                 actions.append(a.SaveWork(item.id, item.last_attempt.number, item.work))
         if step := _queue_step(batch, more_to_come=bool(actions)):
             actions.append(step)
+        actions += _early_bases(batch)
     actions = [action for action in actions if type(action).__name__ not in batch.failed_actions]
     return actions or [_last_step(batch)]
 
 
+def _early_bases(batch: BatchState) -> Iterator[a.MergeEarlyBase]:
+    for start in next_workers(batch) if batch.queue.waiting else ():
+        if start.needs_base(batch):
+            works = tuple((id, tuple(work.items())) for id, work in start.builds_on.items())
+            yield a.MergeEarlyBase(start.state.id, tuple(batch.tips.items()), works, batch.config)
+
+
 def _grace(batch: BatchState, item: WorkItem) -> float | None:
-    if item.stage in SETTLED or item.id in batch.withheld:
+    if item.stage in SETTLED or item.id in batch.withheld or batch.lost_prerequisite(item):
         return 0
     if item.id in batch.exempt and not batch.is_disk_full:
         return None
@@ -56,7 +66,8 @@ def _needs_saving(batch: BatchState, item: MergeItem) -> bool:
     if isinstance(item, OperatorMergeState):
         return item.stage == "held"  # The commits are the operator's own. The branch is for merging by hand.
     is_kept_back = batch.abort or item.awaits_agent or item.id in batch.withheld
-    return bool(item.stage != "merging" or not batch.may_merge or is_kept_back)
+    awaits_repair = batch.builds_on(item.id) and item.id not in batch.stackable()
+    return bool(item.stage != "merging" or not batch.may_merge or is_kept_back or awaits_repair)
 
 
 def _queue_step(batch: BatchState, *, more_to_come: bool) -> a.Action | None:

@@ -36,6 +36,7 @@ class Row(Model):
     node: str | None
     usage: Spending
     pending_reason: str | None
+    builds_on: tuple[str, ...]
     wave: int
     repos: list[str]
     step: str | None

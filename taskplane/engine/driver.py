@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import anyio
 from anyio.abc import TaskGroup
 
-from taskplane.core.actions import Action, Notify, Rest, RunAttempt
+from taskplane.core.actions import Action, MergeEarlyBase, Notify, Rest, RunAttempt
 from taskplane.core.events import DeadlineReached, Event, MachineSlept
 from taskplane.core.reducer.apply import is_progress
 from taskplane.core.state.batch import BatchState
@@ -127,5 +127,7 @@ def _blocks(ending: Action, new: Action) -> bool:
         return False
     if isinstance(ending, Rest) or isinstance(new, Rest):
         return True
+    if isinstance(ending, MergeEarlyBase) != isinstance(new, MergeEarlyBase):
+        return False  # It does not use the clean room.
     lanes = [action.lane if isinstance(action, RunAttempt) else None for action in (ending, new)]
     return lanes[0] == lanes[1]

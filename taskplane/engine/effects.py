@@ -12,6 +12,7 @@ from anyio import create_task_group, from_thread, sleep, to_thread
 
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.checks.job import CheckJob
+from taskplane.checks.passed_checks import PassedChecks
 from taskplane.core import actions as a
 from taskplane.core import events as e
 from taskplane.core.models.check_results import evaluate
@@ -25,6 +26,7 @@ from taskplane.engine.notifier import notify
 from taskplane.hosts.protocol import LaneHost
 from taskplane.merge_queue.branch_repair import BranchAudit
 from taskplane.merge_queue.branches import Branches
+from taskplane.merge_queue.early_bases import EarlyBases
 from taskplane.merge_queue.landing import HalfLanded, Landing
 from taskplane.merge_queue.stacking import Stacker
 from taskplane.merge_queue.staging import add_folders
@@ -46,6 +48,7 @@ class Effects:
         self._feed, self._workflow = feed, workflow
         self._branches = Branches(paths)
         self._clean_room = CleanRoom(paths, QUEUE_ROOM, from_thread.check_cancelled)
+        self._passed = PassedChecks(paths)
         self._notify = partial(notify, batch, paths.workspace)
         self.monitor = HealthMonitor(batch, paths, feed)
         self.attempts = AttemptRunner(paths, batch, host, feed)
@@ -96,6 +99,8 @@ class Effects:
                     # A missing repository is not the task's failure.
                     return ending.model_copy(update={"outcome": "stopped", "hold": None})
                 return ending
+            case a.MergeEarlyBase():
+                return await to_thread.run_sync(self._merge_early_base, action)
             case a.SaveWork():
                 return await to_thread.run_sync(self._branches.save, action.task_id, action.work)
             case a.BuildStack():
@@ -123,6 +128,11 @@ class Effects:
                 moved = await to_thread.run_sync(self._final_audit, batch)
                 return moved or await self._stop_lanes(batch, action.phase)
 
+    def _merge_early_base(self, action: a.MergeEarlyBase) -> e.EarlyBaseMerged:
+        works = {id: dict(work) for id, work in action.works}
+        base = EarlyBases(self._paths, action.config).merge(action.task_id, dict(action.onto), works)
+        return e.EarlyBaseMerged(task_id=action.task_id, base=base)
+
     def _build_stack(self, action: a.BuildStack) -> e.StackBuilt:
         queued = [self._branches.with_added_commits(work) for work in action.queued]
         stacker = Stacker(self._paths, self._clean_room, action.config, action.tips)
@@ -131,7 +141,7 @@ class Effects:
     def _verify(self, action: a.Verify) -> e.BaselineChecked | e.StackChecked:
         commits, checks = dict(action.commits), dict(action.checks)
         job = CheckJob(commits, checks, action.config, base=action.tips, baseline=action.baseline)
-        results = job.run(self._clean_room).results
+        results = self._passed.run(job, self._clean_room)
         if action.task_id is None:
             return e.BaselineChecked(commits=commits, results=results, is_base=action.is_base)
         return e.StackChecked(task_id=action.task_id, commits=commits, results=results)

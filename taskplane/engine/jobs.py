@@ -17,12 +17,14 @@ from taskplane.core.models.check_results import failures
 from taskplane.core.models.notepad import NotepadExcerpt
 from taskplane.core.notepad_relevance import relevant_entries
 from taskplane.core.projects.request import Consultation
+from taskplane.core.scheduling.start_rules import SharedFiles, StartRules
 from taskplane.core.state.batch import BatchState
-from taskplane.core.state.task import TaskState
+from taskplane.core.state.task import TaskState, WorkerHandoff
 from taskplane.core.state.work_item import ConsultationState, MergeItem, OperatorMergeState, WorkItem
 from taskplane.journal.queries import notepad_entries
 from taskplane.journal.store import Journal
 from taskplane.merge_queue.branches import Branches
+from taskplane.merge_queue.early_bases import EarlyBases
 from taskplane.merge_queue.stacking import Stacker
 from taskplane.runner import job as jobs
 from taskplane.runner.job import Job
@@ -53,6 +55,10 @@ class JobBuilder:
             if state.messages
         }
         self._config, self._tips, self._bases = batch.config, batch.commits, batch.bases
+        self._shared_files: SharedFiles = {}
+        if isinstance(item, TaskState):
+            self._shared_files = StartRules(batch).shared_files(item)
+            self._tips = item.early.bases[-1].commits if item.early.builds_on else self._tips
         self._layout, self._agent_flag = batch.start.placement, batch.start.overrides.agent
         self._repos = self._layout.with_task_repo(item.subject.repos)
         # Before there are tasks, no check is in use, but the planner must know them all.
@@ -115,16 +121,37 @@ class JobBuilder:
                     roster=self._roster(),
                     messages=tuple(message.text for message in state.messages),
                 )
+        saved, handoff = self._on_current_base(state, saved)
         return jobs.WorkerJob(
-            **common,
+            **common | {"saved": saved},
             seats=self._worker_assignments(selector, state),
-            handoff=replace(state.handoff, findings=state.handoff.findings[-_MAX_FINDINGS:]),
+            handoff=replace(handoff, findings=handoff.findings[-_MAX_FINDINGS:]),
+            builds_on=state.early.builds_on,
+            shared_files={
+                file: tuple(f"{id} ({self._tasks[id].title})" for id in ids)
+                for file, ids in self._shared_files.items()
+            },
             reviews=reviews,
             notepad=self._notepad(state.task),
             summary=summary,
             check_log=self._check_log(state.handoff.rejection),
             landed_steps=tuple(step.number for step in revision.before.task.steps) if revision else (),
         )
+
+    def _on_current_base(self, state: TaskState, saved: e.Commits) -> tuple[e.Commits, WorkerHandoff]:
+        """Take the work of a prerequisite that was skipped or redone out of the task's earlier work."""
+        early, handoff = EarlyBases(self._paths, self._config), state.handoff
+        moved = early.move_work(state.id, saved, state.early.bases, self._tips, is_finished=False)
+        if moved == saved:
+            return saved, handoff
+        note = "This task was begun on the work of another that has since been skipped or redone. "
+        if moved:
+            note += "Your own changes were moved onto the code as it is now. Make them work there."
+        else:
+            note += (
+                f"Your changes no longer apply, so start again. They were in {' and '.join(saved.values())}."
+            )
+        return moved or {}, replace(handoff, findings=(*handoff.findings, note), trace=None)
 
     def _operator_merge_job(self, item: OperatorMergeState, queued: QueuedWork) -> jobs.OperatorMergeJob:
         tips, work, rejected = self._tips, queued.work, list[str]()

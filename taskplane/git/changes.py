@@ -18,11 +18,15 @@ def changes_since(worktree: Worktree, base: str) -> dict[str, str]:
     return changes | {path: "M" if path in changes else "A" for path in untracked}
 
 
-def fork_point(worktree: Worktree, tip: str) -> str:
-    """Return the latest commit in `tip`'s history that HEAD has, or that a merge in progress brings."""
+def fork_points(worktree: Worktree, tip: str) -> list[str]:
+    """Return the latest commits in `tip`'s history that HEAD has, or that a merge in progress brings.
+
+    There can be several if the work started on a task that has landed since.
+    """
     if worktree.loose_head() == tip:
-        return tip
-    return worktree.git("merge-base", tip, "HEAD", *merge_heads(worktree), accept=(0, 1, 128)).line or tip
+        return [tip]
+    listing = ("merge-base", "--all", tip, "HEAD", *merge_heads(worktree))
+    return worktree.git(*listing, accept=(0, 1, 128)).stdout.split() or [tip]
 
 
 def is_clean_at(worktree: Worktree, commit: str, forced: Sequence[str] = ()) -> bool:

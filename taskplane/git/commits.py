@@ -62,8 +62,11 @@ def make_rescue_commit(
     repository, head, tree = worktree.repository, worktree.head(), worktree.git("write-tree").line
     if tree == repository.tree_of(head):
         return head
-    trailers = f"{_RESCUE_TRAILER}: yes\n" + (f"{REFUSED_TRAILER}: yes\n" if refused else "")
-    return repository.commit_tree(tree, [head], f"{message}\n\n{trailers}", sign=False)
+    return repository.commit_tree(tree, [head], rescue_message(message, refused=refused), sign=False)
+
+
+def rescue_message(subject: str, *, refused: bool = False) -> str:
+    return f"{subject}\n\n{_RESCUE_TRAILER}: yes\n" + (f"{REFUSED_TRAILER}: yes\n" if refused else "")
 
 
 def commit_before_rescue(repository: Repository, commit: str) -> str:

@@ -64,11 +64,19 @@ def pick(
     repository: Repository, onto: str, commit: str, paths: Sequence[str], union_files: Sequence[str] = ()
 ) -> MergedTree:
     """Apply what `commit` has changed in `paths`, compared with its first parent, to the files of `onto`."""
-    # Before git 2.40, a merge can be given its base only as the parent of both sides.
     before = f"{commit}^"
+    return merge_with_base(
+        repository, before, onto, repository.tree_with_files_of(before, commit, paths), union_files
+    )
+
+
+def merge_with_base(
+    repository: Repository, base: str, ours: str, theirs: str, union_files: Sequence[str] = ()
+) -> MergedTree:
+    """Apply the changes from the commit `base` to `theirs` onto `ours`, whatever their histories are."""
+    # Before git 2.40, a merge can be given its base only as the parent of both sides.
     ours, theirs = (
-        repository.commit_tree(side, [before], "Scratch\n", sign=False)
-        for side in (f"{onto}^{{tree}}", repository.tree_with_files_of(before, commit, paths))
+        repository.commit_tree(f"{side}^{{tree}}", [base], "Scratch\n", sign=False) for side in (ours, theirs)
     )
     return merge_trees(repository.root, ours, theirs, union_files, is_pick=True)
 

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+
+import networkx as nx
 
 from taskplane.checks.clean_room import CleanRoom
 from taskplane.core import events as e
@@ -11,6 +13,7 @@ from taskplane.core.actions import QueuedWork
 from taskplane.core.ref_names import BATCH_TRAILER, REJECTED_TRAILER, SYNC_TRAILER, TASK_TRAILER
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.repository import Repository
+from taskplane.merge_queue.early_bases import EarlyBases
 from taskplane.merge_queue.suite_edits import build_candidate
 from taskplane.runner.guards.rejected_lines import find_leftovers, with_leftovers
 from taskplane.settings.models.config import Config
@@ -47,6 +50,14 @@ def _sides(queued: QueuedWork) -> dict[str, list[str]]:
     return sides
 
 
+def after_prerequisites(queued: Sequence[QueuedWork]) -> list[QueuedWork]:
+    """Keep the order, except that each comes after the tasks that it builds on."""
+    places = {each.id: place for place, each in enumerate(queued)}
+    graph: nx.DiGraph[str] = nx.DiGraph([(id, each.id) for each in queued for id in each.builds_on])
+    graph.add_nodes_from(places)
+    return [queued[places[id]] for id in nx.lexicographical_topological_sort(graph, key=places.__getitem__)]
+
+
 @dataclass(frozen=True)
 class _Merge:
     below: str  # What the last side was merged onto.
@@ -70,18 +81,24 @@ class Stacker:
         newcomers = [queued for queued in finished if queued.id not in seniors]
         if self._config.orchestrator.merge.order != "sequential" and len(newcomers) > 1:
             newcomers.sort(key=self._files_changed)
-        order = [queued for queued in finished if queued.id in seniors] + newcomers
+        order = after_prerequisites([queued for queued in finished if queued.id in seniors] + newcomers)
         candidates: list[e.MergeCandidate] = []
         conflicts: dict[str, tuple[str, ...]] = {}
         errors: dict[str, str] = {}
+        outdated: list[str] = []
         for queued in order:
             onto = candidates[-1].commits if candidates else self._tips
+            if not {*queued.builds_on} <= {candidate.task_id for candidate in candidates}:
+                continue  # What it builds on could not be stacked.
             try:
                 if needed := sorted({*queued.lacks, *self._withdrawn_ancestors(queued, onto, withdrawn)}):
                     if {*needed} <= {other.id for other in order} - {*errors, *conflicts}:
                         continue  # It waits its turn.
                     raise UserError(f"it builds on {listed(needed)}, which was taken off the branch")
-                commits, files = self._merge(queued, onto)
+                if not (fitted := self._fit(queued, onto)):
+                    outdated += [] if candidates else [queued.id]
+                    continue
+                commits, files = self._merge(fitted, onto)
                 candidate = None if files else self._candidate(queued, onto, commits)
             except (UserError, OSError) as error:
                 errors[queued.id] = describe(error)
@@ -92,8 +109,21 @@ class Stacker:
                 conflicts[queued.id] = files
         ids = tuple(queued.id for queued in order)
         return e.StackBuilt(
-            onto=self._tips, order=ids, candidates=tuple(candidates), conflicts=conflicts, errors=errors
+            onto=self._tips,
+            order=ids,
+            candidates=tuple(candidates),
+            conflicts=conflicts,
+            errors=errors,
+            outdated=tuple(outdated),
         )
+
+    def _fit(self, queued: QueuedWork, onto: e.Commits) -> QueuedWork | None:
+        """Return the work without what a prerequisite has since dropped, or None if it needs its worker."""
+        if not queued.early_bases:
+            return queued
+        early = EarlyBases(self._paths, self._config)
+        work = early.move_work(queued.id, queued.work, queued.early_bases, onto, is_finished=True)
+        return replace(queued, work=work) if work else None
 
     def _candidate(self, queued: QueuedWork, onto: e.Commits, commits: e.Commits) -> e.MergeCandidate:
         if not isinstance(queued.source, Task):  # The operator's own edits to tests need no review.

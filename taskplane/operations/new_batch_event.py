@@ -164,8 +164,9 @@ def new_batch(
 
 
 def _with_results_of(previous: BatchState, start: BatchStarted, workspace: Workspace) -> BatchStarted:
-    """Reuse the previous batch's proven checks, and its baseline if the checks and trees are the same."""
-    start = start.model_copy(update={"proven_checks": tuple(sorted(previous.proven_checks))})
+    """Reuse what the previous batch has learned, and its baseline if the checks and trees are the same."""
+    proven, overlaps = tuple(sorted(previous.proven_checks)), previous.overlaps.recent(start.time)
+    start = start.model_copy(update={"proven_checks": proven, "overlaps": overlaps})
     batch, results = BatchState(start), previous.queue.baseline
     is_alike = (batch.checks, batch.check_digests) == (previous.checks, previous.check_digests)
     if not (results and is_alike and batch.bases.keys() == previous.tips.keys()) or failures(results):

@@ -10,7 +10,7 @@ from taskplane.agents.checkout_paths import CheckoutPathRewriter
 from taskplane.core import events as e
 from taskplane.core.live_settings import LiveJobSettings
 from taskplane.core.state.task import OperatorMessage
-from taskplane.git.changes import changes_since, fork_point
+from taskplane.git.changes import changes_since, fork_points
 from taskplane.git.commits import CommitPolicy, CommitRefused, commit_all
 from taskplane.git.merge import MergedTree, merge_trees
 from taskplane.git.new_commits import clear_head_reflog
@@ -253,7 +253,12 @@ class AttemptRepo:
         return merge_trees(self.worktree.path, ours, theirs, self._job.config.orchestrator.merge.union_files)
 
     def fork_point(self) -> str:
-        return fork_point(self.worktree, self.tip)
+        return fork_points(self.worktree, self.tip)[0]
+
+    def own_changes(self) -> dict[str, str]:
+        """Return the changes that came neither from the orch branch nor from a task that has landed on it."""
+        first, *others = map(self.changes_since, fork_points(self.worktree, self.tip))
+        return {path: kind for path, kind in first.items() if all(path in other for other in others)}
 
     def changes_since(self, base: str) -> dict[str, str]:
         """Return the kind of each change (A, D, M or T) by its qualified path."""

@@ -154,6 +154,8 @@ class WorkerJob(TaskJob):
     reviews: tuple[Review, ...] = ()
     notepad: NotepadExcerpt = NotepadExcerpt()
     summary: str = ""  # What earlier attempts have said of this work.
+    builds_on: tuple[str, ...] = ()  # The tasks whose work is in `tips`, although it has not landed.
+    shared_files: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # The other tasks that edit each.
     check_log: str = ""  # The output of the check that sent the work back.
     landed_steps: tuple[int, ...] = ()  # In a revision, the numbers of the steps that are on the orch branch.
 

@@ -51,7 +51,14 @@ def estimate_remaining(
     common_wait = min(waits.values(), default=0)
     delays = {id: seconds - common_wait for id, seconds in waits.items()}
     found = forecast(
-        tasks, batch.config, pace, batch.max_lanes, by_waves=by_waves, begun=begun, delays=delays
+        tasks,
+        batch.config,
+        pace,
+        batch.max_lanes,
+        by_waves=by_waves,
+        conflict_prone=batch.overlaps.conflict_prone,
+        begun=begun,
+        delays=delays,
     )
     return RemainingEstimate(
         seconds_left=common_wait + found.seconds if is_running and batch.may_start_work and waves else None,

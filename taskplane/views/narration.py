@@ -192,6 +192,9 @@ def _describe(event: e.Event) -> str | _Minor:
         case e.BaselineChecked():
             branch, red = "base" if event.is_base else "orch branch", failures(event.results)
             return f"The {branch} is red: {'; '.join(red)}" if red else _Minor(f"The {branch} is green")
+        case e.EarlyBaseMerged(base=base):
+            how = "can start on" if base.commits else "waits, as the branch conflicts with"
+            return _Minor(f"{how} the work of {listed(list(base.works))}")
         case e.StackBuilt():
             stacked = listed([candidate.task_id for candidate in event.candidates])
             return _Minor(f"Stacked for merging: {stacked or 'nothing'}")
@@ -274,7 +277,8 @@ def _assignment(event: e.TaskAssigned) -> str:
             return f"is with the {event.role}, in lane {event.lane}"
     attempt = f", attempt {event.attempt}" if event.attempt > 1 else ""
     where = in_repo(listed(event.repos))
-    return f"started in lane {event.lane}{attempt}" + (f", to work{where}" if where else "")
+    early = f", on the unchecked work of {listed(event.builds_on)}" if event.builds_on else ""
+    return f"started in lane {event.lane}{attempt}{early}" + (f", to work{where}" if where else "")
 
 
 def _consultations(opened: Sequence[Consultation]) -> str | _Minor:

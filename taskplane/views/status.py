@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -153,7 +154,7 @@ def batch_status(
     errands = [task_status(batch, state, paths, None) for state in batch.operator_merges.values()]
     tasks, consultations, errands = (
         _with_lane_facts(batch, paths, items, has_engine=bool(engine_pid))
-        for items in (_with_pending_reasons(batch, tasks), consultations, errands)
+        for items in (_with_waits(batch, tasks), consultations, errands)
     )
     counts = Counter(state.stage for state in batch.tasks.values())
     open_waves = (s.wave for id, s in batch.tasks.items() if s.ended_at is None and id not in blocked)
@@ -229,16 +230,20 @@ def batch_status(
     )
 
 
-def _with_pending_reasons(batch: BatchState, tasks: list[TaskStatus]) -> list[TaskStatus]:
-    if batch.integration or not any(task.status == "pending" for task in tasks):
+def _with_waits(batch: BatchState, tasks: list[TaskStatus]) -> list[TaskStatus]:
+    """Add what each task waits for, which changes with other tasks' events and so is not cached."""
+    if batch.integration:
         return tasks
-    rules = StartRules(batch)
-    return [
-        task.model_copy(update={"pending_reason": rules.reason(batch.tasks[task.task_id])})
-        if task.status == "pending"
-        else task
-        for task in tasks
-    ]
+    rules = cache(lambda: StartRules(batch))
+
+    def with_wait(task: TaskStatus) -> TaskStatus:
+        if task.status == "pending":
+            return task.model_copy(update={"pending_reason": rules().reason(batch.tasks[task.task_id])})
+        if task.status in ("running", "merging") and (ids := batch.builds_on(task.task_id)):
+            return task.model_copy(update={"builds_on": ids})
+        return task
+
+    return list(map(with_wait, tasks))
 
 
 def _with_lane_facts(

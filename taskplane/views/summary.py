@@ -184,6 +184,8 @@ def _notes(task: TaskStatus) -> list[str]:
         notes.append(f"its work is on {task.partial_progress_branch}{where}")
     if task.pending_reason:
         notes.append(f"waits for {task.pending_reason}")
+    if task.builds_on:
+        notes.append(f"started early, and lands after {listed(task.builds_on)}")
     if attempt := attempt_text(task):
         notes.append(attempt)
     waiting = "kept for a retry" if task.status in ("failed", "skipped") else "not delivered yet"

@@ -35,7 +35,7 @@ class TaskCommits:
             paths=paths,
             folder=layout.folder_of(state.task),
             repos=layout.with_task_repo(state.subject.repos),
-            tips=batch.bases | batch.tips,
+            tips=state.early.bases[-1].commits if state.early.builds_on else batch.bases | batch.tips,
             landed_merges=state.landed_merges,
             integrated_commits={
                 repo: f"{batch.start.origins[repo].base_commit}..{branch}" for repo, branch in into.items()

@@ -95,6 +95,7 @@ class TaskStatus(Model):
     taken_over: bool = False
     failures: list[str] = Field(default_factory=list)  # Why its attempts failed, since the last `orch-retry`.
     pending_reason: str | None = None  # The text that completes "waits for".
+    builds_on: tuple[str, ...] = ()  # It has started on the work of these tasks, which must land first.
     last_output_at: int | None = None  # Of its running call.
     running_command: CommandStatus | None = None
 

@@ -30,14 +30,20 @@ def backlogs(draw):
 
 
 @settings(deadline=None, max_examples=300)
-@given(backlogs(), st.integers(1, 4), st.sampled_from(["eager", "waves"]))
+@given(
+    backlogs(),
+    st.integers(1, 4),
+    st.sampled_from(["eager", "waves"]),
+    st.sampled_from(["affinity-first", "exclusive"]),
+)
 @example(
     [task("A"), task("B"), task("C", size="L"), *(task(f"{id}2", after=[id], size="L") for id in "AB")],
     2,
     "waves",
+    "exclusive",
 )
-def test_it_gives_the_time_that_the_core_takes(tasks, lanes, schedule):
-    run = Simulation(*tasks, lanes=lanes, schedule=schedule)
+def test_it_gives_the_time_that_the_core_takes(tasks, lanes, schedule, strategy):
+    run = Simulation(*tasks, lanes=lanes, schedule=schedule, assignment={"strategy": strategy})
     batch, pace = run.batch, Pace([], run.batch.config)
     waves = [[batch.tasks[id].task for id in wave] for wave in batch.start.waves]
     expected = forecast(waves, batch.config, pace, lanes, by_waves=schedule == "waves").seconds
@@ -78,3 +84,14 @@ def test_one_quick_landing_makes_a_guess_that_the_tasks_still_running_correct():
     assert time_left(seen([quick], 20)) == "about 15 min left (a guess)"
     assert time_left(seen([quick] * 3, 20)) == "about 10 min left"
     assert seen([quick] * 99, 20).cost_left_usd == 2
+
+
+@pytest.mark.parametrize(("depth", "seconds"), [(4, 360), (0, 480)])
+def test_a_chain_waits_for_each_check_only_without_early_starts(depth, seconds):
+    config = Config.model_validate({"orchestrator": {"assignment": {"earlyStartDepth": depth}}})
+    chain = [[task("A")], [task("B", after=["A"])], [task("C", after=["B"])]]
+
+    assert (
+        forecast(chain, config, Pace([Sample("S", 100, 60, None)], config), 3, by_waves=False).seconds
+        == seconds
+    )

@@ -119,8 +119,18 @@ def test_each_landing_is_the_next_baseline():
     assert sim.batch.statuses() == {"A-1": "succeeded", "A-2": "failed"}
 
 
-def test_a_resolution_that_breaks_the_checks_holds_its_task_and_calls_no_agent_again(tmp_path):
+def test_a_resolution_that_breaks_the_checks_goes_back_to_the_worker():
     sim = Simulation(task("A-1"), task("A-2"), check=red_with("A-2"), clashes=[("A-1", "A-2")])
+    for id in ("A-1", "A-2", "A-2"):  # The last is its merger.
+        sim.settle(id)
+
+    state = sim.batch.tasks["A-2"]
+    assert state.last_attempt.role == "worker" and state.handoff.rejection and state.work == {".": "A-2@1"}
+
+
+def test_with_no_retry_left_such_a_resolution_holds_its_task_and_calls_no_agent_again(tmp_path):
+    options = {"check": red_with("A-2"), "clashes": [("A-1", "A-2")], "failure": {"maxRetries": 0}}
+    sim = Simulation(task("A-1"), task("A-2"), **options)
     sim.settle("A-1")
     sim.settle("A-2")
     sim.settle("A-2")  # Its merger.

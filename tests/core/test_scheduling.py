@@ -1,11 +1,16 @@
+from functools import partial
+from itertools import combinations
+
 import pytest
 from support.simulation import Simulation, task
 
 from taskplane.core import events as e
 from taskplane.core.scheduling.file_scopes import source_files
+from taskplane.core.scheduling.start_rules import StartRules
 from taskplane.views.narration import describe_event
 
 pytestmark = pytest.mark.quick
+Exclusive = partial(Simulation, assignment={"strategy": "exclusive"})
 
 
 @pytest.mark.parametrize(("schedule", "running"), [("eager", ["A-2", "B-1"]), ("waves", ["B-1"])])
@@ -29,12 +34,12 @@ def test_the_heaviest_remaining_chain_goes_first(weights, first):
 
 def test_scope_edges_count_towards_a_chain():
     tasks = task("A-1"), task("B-1", scope=["x.py"]), task("B-2", scope=["x.py"])
-    assert Simulation(*tasks, lanes=1).running() == ["B-1"]
+    assert Exclusive(*tasks, lanes=1).running() == ["B-1"]
 
 
 def test_a_free_file_is_not_kept_for_a_task_that_cannot_start():
     shared = {"scope": ["x.py"]}
-    sim = Simulation(
+    sim = Exclusive(
         task("A-1"), task("A-2", after=["A-1"], **shared), task("B-1"), task("B-2", after=["B-1"], **shared)
     )
     sim.settle("B-1")
@@ -44,7 +49,7 @@ def test_a_free_file_is_not_kept_for_a_task_that_cannot_start():
 
 def test_a_task_that_is_to_go_on_from_its_work_keeps_its_file():
     shared = {"scope": ["x.py"]}
-    sim = Simulation(task("A-1", **shared), task("B-1"), task("B-2", after=["B-1"], size="L", **shared))
+    sim = Exclusive(task("A-1", **shared), task("B-1"), task("B-2", after=["B-1"], size="L", **shared))
     sim.settle("B-1")
     sim.settle("A-1", "crashed")
     assert sim.running() == ["A-1"]
@@ -52,13 +57,13 @@ def test_a_task_that_is_to_go_on_from_its_work_keeps_its_file():
 
 def test_the_task_that_others_depend_on_gets_a_shared_file_first():
     tasks = task("A-1", scope=["x.py"]), task("A-2", scope=["x.py"]), task("A-3", after=["A-2"])
-    assert Simulation(*tasks).running() == ["A-2"]
+    assert Exclusive(*tasks).running() == ["A-2"]
 
 
 @pytest.mark.parametrize(
-    ("strategy", "count"), [("affinity-first", 1), ("load-balanced", 2), ("round-robin", 2)]
+    ("strategy", "count"), [("exclusive", 1), ("affinity-first", 2), ("load-balanced", 2), ("round-robin", 2)]
 )
-def test_a_shared_source_file_orders_tasks_only_under_affinity(strategy, count):
+def test_a_shared_source_file_orders_tasks_only_under_exclusive(strategy, count):
     tasks = task("A-9", scope=["./src/x.py"]), task("A-10", scope=["src/x.py"])
     sim = Simulation(*tasks, assignment={"strategy": strategy})
     assert len(sim.running()) == count and "A-9" in sim.running()
@@ -92,7 +97,7 @@ def test_a_named_source_file_does(entry):
 
 def test_a_scope_edge_lapses_behind_a_failure_but_never_lets_two_edit_at_once():
     shared = {"scope": ["x.py"]}
-    sim = Simulation(
+    sim = Exclusive(
         task("A-1", **shared),
         task("A-2", after=["A-1"], **shared),
         task("B-1"),
@@ -162,3 +167,28 @@ def test_the_waves_schedule_names_each_wave_as_it_ends(schedule):
 
     ended = ["Wave 1 of 2 has ended: A-1 landed; B-1 did not land", "Wave 2 of 2 has ended: A-2 landed"]
     assert lines() == (ended if schedule == "waves" else [])
+
+
+def test_a_task_that_shares_a_file_comes_last_but_takes_an_idle_lane():
+    tasks = task("A-1", scope=["x.py"], size="L"), task("A-2", scope=["x.py"], size="L"), task("B-1")
+    sim = Simulation(*tasks, lanes=2)
+    assert sim.running() == ["A-1", "B-1"]
+
+    sim.settle("B-1")
+
+    assert sim.running() == ["A-1", "A-2"]
+    assert sim.batch.tasks["A-2"].shared_files == {"x.py": {"A-1"}}
+
+
+@pytest.mark.parametrize(("conflicts", "running"), [(True, 1), (False, 2)])
+def test_tasks_take_turns_at_a_file_once_it_has_nearly_always_conflicted(conflicts, running):
+    ids = [f"A-{number}" for number in range(1, 9)]
+    clashes = combinations(ids, 2) if conflicts else ()
+    sim = Simulation(*(task(id, scope=["x.py"]) for id in ids), lanes=2, clashes=clashes)
+
+    while len(sim.landed()) < 6:
+        sim.settle(max(sim.running(), key=lambda id: sim.batch.tasks[id].last_attempt.role == "merger"))
+
+    assert len(sim.running()) == running
+    assert ("nearly always" in StartRules(sim.batch).reason(sim.batch.tasks["A-8"])) == conflicts
+    assert list(sim.batch.overlaps.recent(now=0)) == ["x.py"] and not sim.batch.overlaps.recent(now=10**10)

@@ -52,13 +52,23 @@ class World:
 def worlds(draw):
     ids = [f"A-{n}" for n in range(draw(st.integers(1, 12)))]
     tasks = [
-        task(id, after=draw(st.lists(st.sampled_from(ids[:n]), max_size=2, unique=True)) if n else ())
+        task(
+            id,
+            after=draw(st.lists(st.sampled_from(ids[:n]), max_size=2, unique=True)) if n else (),
+            scope=draw(st.lists(st.sampled_from(["a.py", "b.py"]), max_size=1)),
+        )
         for n, id in enumerate(ids)
     ]
     group = st.sets(st.sampled_from(ids), min_size=1, max_size=2)
     options = {
         "lanes": st.integers(1, 6),
-        "schedule": st.sampled_from(["eager", "waves"]),
+        "schedule": st.sampled_from(["eager", "eager", "waves"]),
+        "assignment": st.fixed_dictionaries(
+            {
+                "strategy": st.sampled_from(["affinity-first", "exclusive"]),
+                "earlyStartDepth": st.integers(0, 4),
+            }
+        ),
         "verification": st.fixed_dictionaries({"mode": st.sampled_from(["permissive", "strict"])}),
         "failure": st.fixed_dictionaries({"maxRetries": st.integers(0, 2)}),
         "supervisor": st.fixed_dictionaries({"autonomy": st.sampled_from(LEVELS), "notify": st.just("true")}),
@@ -124,6 +134,8 @@ class Run:
             assert self.world.failing(sim.landed()) <= self.world.failing(before.split("+"))
             assert sim.batch.queue.intent.verified == (not self.world.failing(sim.landed()))
             for id in sim.batch.queue.intent.task_ids:
+                below = sim.landed()[: sim.landed().index(id)]
+                assert {*sim.batch.builds_on(id)} <= {*below}, "it landed without the work that it started on"
                 needs_approval = self.world.test_editors.get(id)
                 assert not needs_approval or sim.batch.tasks[id].suite.approved_edits, (
                     "a silenced test landed"
@@ -153,6 +165,10 @@ class Run:
             batch.tasks[q.task_id].stage == "held" for q in batch.recovery.questions.values() if q.task_id
         )
         assert len({*batch.lanes.values()}) == len(batch.lanes), "a task is in two lanes"
+        for state in batch.started_tasks:
+            assert state.id in batch.lanes.values() or not batch.lost_prerequisite(state), (
+                "it was not stopped"
+            )
 
     def request(self, event):
         with suppress(UserError):

@@ -44,7 +44,7 @@ def test_max_lanes_caps_all_repositories_together(tmp_path):
 @pytest.mark.parametrize(("second", "running"), [("api", ["A-1"]), ("web", ["A-1", "A-2"])])
 def test_only_a_file_of_the_same_repository_makes_tasks_take_turns(second, running):
     tasks = task_in("api", "A-1", scope=["main.py"]), task_in(second, "A-2", scope=[f"{second}/main.py"])
-    assert in_workspace(*tasks).running() == running
+    assert in_workspace(*tasks, assignment={"strategy": "exclusive"}).running() == running
 
 
 def test_a_failure_that_one_repository_had_before_excuses_none_in_another():

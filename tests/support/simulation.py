@@ -12,6 +12,7 @@ from taskplane.core.state.batch import BatchState
 from taskplane.core.state_machine import step
 from taskplane.core.wanted_actions import wanted_actions
 from taskplane.journal.store import Journal
+from taskplane.merge_queue.stacking import after_prerequisites
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.task import Step, Task
@@ -128,8 +129,10 @@ class Simulation:
                 return e.FoldersAdded(task_ids=batch.awaiting_folders, tips=batch.tips)
             case a.SaveWork():
                 return e.WorkSaved(task_id=action.task_id, branch="saved", work=action.work, tips=action.work)
+            case a.MergeEarlyBase():
+                return e.EarlyBaseMerged(task_id=action.task_id, base=self._early_base(action))
             case a.BuildStack():
-                return self._stack([queued.id for queued in action.queued])
+                return self._stack([queued.id for queued in after_prerequisites(action.queued)])
             case a.Verify():
                 commits = dict(action.commits)
                 self.checked.append(commits["."])
@@ -151,19 +154,33 @@ class Simulation:
                     task_ids=intent.task_ids, commits=intent.commits, verified=intent.verified
                 )
 
+    def clashes_with(self, id, top):
+        """Whether the work conflicts with any in `top` that its merger has not seen."""
+        seen = self.batch.work_item(id).merge.resolution.get(".", "").split("+")
+        return any({id, other} in self.clashes for other in {*top.split("+")} - {*seen})
+
+    def _early_base(self, action):
+        top, works = self.branch, {id: dict(work) for id, work in action.works}
+        for id in works:
+            top = "" if not top or self.clashes_with(id, top) else f"{top}+{id}"
+        return e.EarlyBase(onto=dict(action.onto), works=works, commits={".": top} if top else {})
+
     def _stack(self, order):
         top, candidates, conflicts = self.branch, [], {}
         for id in order:
-            unseen = set(top.split("+")) - set(
-                self.batch.work_item(id).merge.resolution.get(".", "").split("+")
-            )
-            if not any({id, other} in self.clashes for other in unseen):
+            if not {*self.batch.builds_on(id)} <= {each.task_id for each in candidates}:
+                continue
+            if not self.clashes_with(id, top):
                 gone = getattr(a.QueuedWork.of(self.batch, id).source, "removals", ())
                 top = "+".join([*(each for each in top.split("+") if each not in gone), id])
                 candidates.append(self._candidate(id, top))
             elif not candidates:
-                conflicts[id] = ["file"]
+                conflicts[id] = self.conflicting_files(id, top)
         return e.StackBuilt(onto=self.batch.tips, order=order, candidates=candidates, conflicts=conflicts)
+
+    def conflicting_files(self, id, top):
+        scope = self.batch.tasks[id].task.file_scope if id in self.batch.tasks else ()
+        return scope[:1] or ["file"]
 
     def _candidate(self, id, top):
         if id not in self.test_editors or id in self.batch.tasks[id].suite.approved_edits:

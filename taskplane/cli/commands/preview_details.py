@@ -8,12 +8,14 @@ from taskplane.cli.context import warn
 from taskplane.core.events import Overrides
 from taskplane.core.scheduling.classification import CategorySource, classify
 from taskplane.core.scheduling.forecast import MIN_SAMPLES, Pace, Sample, forecast
+from taskplane.core.state.overlaps import OverlapHistory
 from taskplane.journal.store import Journal
 from taskplane.settings.models.agents import ModelTier
 from taskplane.settings.models.config import Config
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.tasks.categories import CategoryName
 from taskplane.tasks.task import Task
+from taskplane.util.clock import now
 from taskplane.util.errors import UserError
 from taskplane.util.model import Model
 from taskplane.util.text import counted, dollars, duration, listed, wrapped
@@ -85,10 +87,11 @@ def delegation_lines(chosen: Mapping[str, Delegation]) -> Iterator[str]:
 
 
 class SharedFile(Model):
-    """A file that several tasks name, so that they cannot run at the same time."""
+    """A file that several tasks name."""
 
     path: str
-    task_ids: list[str]  # In the order in which they run.
+    task_ids: list[str]
+    is_exclusive: bool  # They never run at the same time.
 
 
 class Estimate(Model):
@@ -104,16 +107,19 @@ class Estimate(Model):
 def estimate(
     workspace: Workspace, config: Config, waves: Sequence[Sequence[Task]], overrides: Overrides
 ) -> Estimate:
-    settings, pace = config.orchestrator.orchestrator, Pace(_past_samples(workspace), config)
+    samples, conflict_prone = _history(workspace)
+    settings, pace = config.orchestrator.orchestrator, Pace(samples, config)
     lanes, by_waves = (
         overrides.lanes or settings.max_lanes,
         (overrides.schedule or settings.schedule) == "waves",
     )
-    found = forecast(waves, config, pace, lanes, by_waves=by_waves)
+    found = forecast(waves, config, pace, lanes, by_waves=by_waves, conflict_prone=conflict_prone)
     return Estimate(
         critical_path=found.critical_path,
         shared_files=[
-            SharedFile(path=path, task_ids=ids) for path, ids in found.turns.items() if len(ids) > 1
+            SharedFile(path=path, task_ids=ids, is_exclusive=path in found.exclusive_files)
+            for path, ids in found.editors.items()
+            if len(ids) > 1
         ],
         lanes=lanes,
         estimated_seconds=round(found.seconds),
@@ -123,22 +129,26 @@ def estimate(
     )
 
 
-def _past_samples(workspace: Workspace) -> list[Sample]:
+def _history(workspace: Workspace) -> tuple[list[Sample], set[str]]:
+    """Return the times and costs of earlier tasks, and the files in which tasks nearly always conflict."""
     try:
         with Journal.open(workspace.journal) as journal:
-            return past_samples(journal)
+            latest = journal.latest_batch()
+            overlaps = OverlapHistory(latest.overlaps.recent(now()) if latest else {})
+            return past_samples(journal), overlaps.conflict_prone
     except UserError as error:
         warn([f"the estimate has no history to go by: {error}"])
-        return []
+        return [], set()
 
 
 def estimate_lines(expected: Estimate) -> Iterator[str]:
     yield ""
     yield from wrapped(f"Critical path (*): {' → '.join(expected.critical_path)}")
     if files := sorted(expected.shared_files, key=lambda file: -len(file.task_ids)):
-        yield "These tasks take turns, as they name the same file:"
+        yield "These tasks name the same file:"
         for file in files[:_MAX_LISTED]:
-            yield from wrapped(f"{file.path}: {', '.join(file.task_ids)}", "  ")
+            turns = " (they take turns)" if file.is_exclusive else ""
+            yield from wrapped(f"{file.path}: {', '.join(file.task_ids)}{turns}", "  ")
         if more := len(files[_MAX_LISTED:]):
             yield f"  and {more} more files; --json has them all"
     cost = "cost unknown" if expected.estimated_cost_usd is None else dollars(expected.estimated_cost_usd)

@@ -21,6 +21,8 @@ def after_work(batch: BatchState, item: MergeItem, ending: e.AttemptEnded) -> It
     """For the attempt of a worker, a merger, a reviewer or the supervisor agent."""
     if item.stage != "running" and not item.awaits_agent:
         return  # It has finished, or something else was decided meanwhile.
+    if batch.lost_prerequisite(item):
+        return  # It was stopped for that, and `early_starts` requeues it.
     outcome, state = ending.outcome, batch.tasks.get(item.id)
     review = state.suite.request if state else None
     was_stopped = not (batch.may_start_work or item.id in batch.exempt) or item.id in batch.withheld

@@ -10,6 +10,7 @@ from taskplane.core import events as e
 from taskplane.core.decisions import (
     after_attempt,
     coordinator,
+    early_starts,
     holds,
     merging,
     operator_merges,
@@ -30,6 +31,7 @@ def decisions_after(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
         return  # These free no lane, and do not move the merge queue.
     yield from _reactions(batch, event)
     yield from merging.advance(batch)
+    yield from early_starts.requeue_if_prerequisite_lost(batch)
     yield from revisions.drop_ended_revisions(batch)
     yield from _end_waves(batch)
     yield from assign_lanes(batch)
@@ -56,6 +58,8 @@ def _reactions(batch: BatchState, event: e.Event) -> Iterator[e.Event]:
                 yield from coordinator.after_attempt(batch, item)
             else:
                 yield from after_attempt.after_work(batch, batch.merge_item(item.id), event)
+            if item.stage == "merging" and item.last_attempt.role == "worker":
+                yield from early_starts.tell_of_repair(batch, batch.tasks[item.id])
         case e.TaskSkipped() if event.task_id in batch.consultations:
             yield from coordinator.fail_asker(batch, batch.consultations[event.task_id])
         case e.TaskRetried(fresh=False, revision=None):

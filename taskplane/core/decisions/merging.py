@@ -20,6 +20,9 @@ def recover_unmerged(batch: BatchState, built: e.StackBuilt) -> Iterator[e.Event
     """Recover the work that could not be stacked."""
     for id, error in built.errors.items():
         yield from recover(batch, _in_queue(id, "merge_error", f"cannot be merged: {error}"))
+    for id in built.outdated:
+        reason = "its work no longer applies, as a task that it started on was redone"
+        yield e.TaskRequeued(task_id=id, reason=reason, cost="nothing")
     for item in map(batch.merge_item, built.conflicts):
         if not item.merge.is_requested:
             yield from recover(batch, conflict_trouble(batch, item, "conflict"))
@@ -120,7 +123,9 @@ def _blame(
     batch: BatchState, item: MergeItem, judgement: Judgement, results: CheckResults
 ) -> Iterator[e.Event]:
     id, evidence = item.id, _explain(judgement, results)
-    if item.merge.resolution:
+    # The work itself may be at fault, and its worker can redo the merge, so it gets its retries first.
+    may_retry = id in batch.tasks and item.retries < batch.config.orchestrator.failure.max_retries
+    if item.merge.resolution and not may_retry:
         trouble = conflict_trouble(batch, item, "unresolved", f"the merger's resolution {evidence}")
         yield from recover(batch, trouble)
     elif isinstance(item, OperatorMergeState):

@@ -71,6 +71,21 @@ class RepoOrigin(Model):
     base_tips: dict[str, str] = Field(default_factory=dict)
 
 
+class EarlyBase(Model):
+    """The orch branches plus finished work that has not landed, on which a dependent starts early."""
+
+    onto: Commits
+    works: dict[str, Commits]  # By task, including the indirect prerequisites.
+    commits: Commits  # Empty if they do not merge cleanly.
+
+
+class FileOverlap(Model):
+    """Two tasks that named the same file ran at the same time."""
+
+    time: int
+    has_conflicted: bool
+
+
 class RepoLayout(Model):
     """Where the repositories are, relative to the project's root."""
 

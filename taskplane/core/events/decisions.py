@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from taskplane.core.crossrepo.coordinator_answers import CoordinatorQuestion
 from taskplane.core.crossrepo.spec import Contract
 from taskplane.core.events.base import (
@@ -64,6 +66,8 @@ class TaskAssigned(AttemptEvent):
     lane: int
     role: JobRole = "worker"
     repos: tuple[str, ...] = (SOLE_REPOSITORY,)
+    builds_on: tuple[str, ...] = ()  # The tasks that a worker starts on before they have landed.
+    shares: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # The other tasks that edit each file.
 
 
 class TaskRequeued(TaskEvent):

@@ -4,7 +4,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from taskplane.core.events.base import BaseEvent, Commits, MergeCandidate, Phase, TaskEvent, Trouble
+from taskplane.core.events.base import (
+    BaseEvent,
+    Commits,
+    EarlyBase,
+    MergeCandidate,
+    Phase,
+    TaskEvent,
+    Trouble,
+)
 from taskplane.core.models.check_results import CheckResult
 from taskplane.settings.models.config import Config
 from taskplane_supervisor.symptoms import Symptom
@@ -25,6 +33,11 @@ class FoldersAdded(BaseEvent):
     type: Literal["folders_added"] = "folders_added"
     task_ids: tuple[str, ...]
     tips: Commits
+
+
+class EarlyBaseMerged(TaskEvent):
+    type: Literal["early_base_merged"] = "early_base_merged"
+    base: EarlyBase
 
 
 class WorkSaved(TaskEvent):
@@ -50,6 +63,7 @@ class StackBuilt(BaseEvent):
     candidates: tuple[MergeCandidate, ...]
     conflicts: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # Files, by task.
     errors: dict[str, str] = Field(default_factory=dict)
+    outdated: tuple[str, ...] = ()  # Started early, and no longer fits what became of its prerequisites.
 
 
 class StackChecked(TaskEvent):
@@ -144,7 +158,8 @@ class BatchRested(BaseEvent):
 
 
 EngineEvent = (
-    BranchesMoved | FoldersAdded | WorkSaved | BaselineChecked | StackBuilt | StackChecked
+    BranchesMoved | FoldersAdded | EarlyBaseMerged
+    | WorkSaved | BaselineChecked | StackBuilt | StackChecked
     | OldTestsChecked | StackLanded | IntegrationDeclined | ActionFailed | Repaired | Notified
     | ConfigEdited | TroubleSeen | TroubleOver | MachineSlept | EngineRestarted
     | DeadlineReached | BatchRested

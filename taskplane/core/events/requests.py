@@ -7,6 +7,7 @@ from pydantic import Field
 from taskplane.core.crossrepo.spec import Child, CrossRepoSpec
 from taskplane.core.events.base import (
     Commits,
+    FileOverlap,
     FolderEdits,
     Overrides,
     RepoLayout,
@@ -42,6 +43,7 @@ class RunStarted(Signed):
     project: ProjectRequest | None = None  # For a planning or autopilot run, whose workflow adds the tasks.
     proven_checks: tuple[str, ...] = ()  # The digests of the check settings that passed in the last batch.
     reused_baseline: tuple[CheckResult, ...] = ()  # That batch's last results, if its tree is this base.
+    overlaps: dict[str, tuple[FileOverlap, ...]] = Field(default_factory=dict)  # In earlier batches, by file.
     sandbox: BackendName = "off"  # The back end that passed the trial on the operator's machine.
 
 

@@ -5,10 +5,11 @@ from typing import assert_never
 
 from taskplane.core import events as e
 from taskplane.core.reducer.revisions import drop_revision, forget_revisions
+from taskplane.core.scheduling.file_scopes import covered_by
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.notifications import Notice
 from taskplane.core.state.recovery import Recovery
-from taskplane.core.state.task import TaskState
+from taskplane.core.state.task import EarlyStart, TaskState
 from taskplane.core.state.work_item import AttemptState, MergeItem, OperatorMergeState
 
 
@@ -27,6 +28,7 @@ def apply_decision(batch: BatchState, event: e.DecisionEvent) -> None:
         case e.MergeRejected():
             handoff = batch.tasks[event.task_id].handoff
             handoff.rejection, handoff.owes_call = event, True
+            batch.reduced_depth = batch.early_start_depth // 2
         case e.SuiteReviewRequested():
             suite = batch.tasks[event.task_id].suite
             suite.last_request, suite.is_open, suite.verdict = event, True, None
@@ -77,11 +79,24 @@ def _assign(batch: BatchState, event: e.TaskAssigned) -> None:
             item.merge.was_held = False
     if event.role == "supervisor":
         batch.tasks[item.id].handoff.advice = None
+    if event.role == "worker":
+        _start_worker(batch, batch.tasks[item.id], event)
     item.started_at = item.started_at or event.time
     item.last_attempt = AttemptState(event.attempt, event.role, event.lane, assigned_at=event.time)
     batch.lanes[event.lane] = item.id
     batch.used_lanes.add(event.lane)
     batch.lane_placements.pop(event.lane, None)
+
+
+def _start_worker(batch: BatchState, state: TaskState, event: e.TaskAssigned) -> None:
+    early = state.early
+    if event.builds_on and early.next_base:
+        early.bases.append(early.next_base)
+    early.builds_on, early.next_base = event.builds_on, None
+    for file, others in event.shares.items():
+        state.shared_files.setdefault(file, set()).update(others)
+        for other in others:
+            batch.tasks[other].shared_files.setdefault(file, set()).add(state.id)
 
 
 def _requeue(batch: BatchState, event: e.TaskRequeued) -> None:
@@ -115,6 +130,26 @@ def _land(batch: BatchState, event: e.TaskLanded) -> None:
         item.handoff.rejected_work = {}
         if revision := item.open_revision:
             revision.outcome = "landed"
+        _release_early_starters(batch, item)
+        _record_overlaps(batch, item, event.time)
+
+
+def _release_early_starters(batch: BatchState, landed: TaskState) -> None:
+    landed.early = EarlyStart()
+    for state in batch.started_tasks:
+        state.early.builds_on = tuple(id for id in state.early.builds_on if id != landed.id)
+    if batch.reduced_depth is not None:
+        batch.reduced_depth = batch.early_start_depth + 1
+
+
+def _record_overlaps(batch: BatchState, landed: TaskState, time: int) -> None:
+    """Of two tasks that overlap, only the one that lands second can have a conflict."""
+    conflicts, layout = landed.merge.past_conflicts, batch.start.placement
+    for file, others in landed.shared_files.items():
+        if any(batch.tasks[id].has_landed for id in others):
+            has_conflicted = bool(conflicts and covered_by([file], conflicts, landed.task.repos, layout))
+            batch.overlaps.add(file, e.FileOverlap(time=time, has_conflicted=has_conflicted))
+    landed.shared_files = {}
 
 
 def _take_off(batch: BatchState, event: e.WorkTakenOff) -> None:

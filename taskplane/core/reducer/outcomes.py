@@ -17,8 +17,10 @@ def apply_outcome(batch: BatchState, event: e.EngineEvent) -> None:
     match event:
         case e.BranchesMoved():
             _move_branches(batch, event)
+        case e.EarlyBaseMerged():
+            batch.tasks[event.task_id].early.next_base = event.base
         case e.FoldersAdded():
-            queue.forget()
+            queue.keep_baseline()
             _advance_checked_tips(batch, event.tips, batch.tips.keys() - batch.checks.keys())
             batch.tips = event.tips
             batch.awaiting_folders = [id for id in batch.awaiting_folders if id not in event.task_ids]
@@ -96,6 +98,7 @@ def _set_stack(batch: BatchState, event: e.StackBuilt) -> None:
     for id, files in event.conflicts.items():
         merge = batch.merge_item(id).merge
         merge.conflicts, merge.last_conflict = files, files[0]
+        merge.past_conflicts.update(files)
     below = event.onto
     for candidate in event.candidates:
         item = batch.merge_item(candidate.task_id)

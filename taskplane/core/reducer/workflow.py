@@ -116,7 +116,7 @@ def _add_tasks(batch: BatchState, project: ProjectState, event: e.TasksAdded) ->
         project.reentries += 1
     _link_children(batch, event.duties)
     batch.tips = event.tips
-    batch.queue.forget()
+    batch.queue.keep_baseline()
     batch.recompute()
 
 

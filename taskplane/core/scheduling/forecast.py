@@ -1,6 +1,7 @@
 """Estimating the time and cost of tasks from those that have landed."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from statistics import fmean, median_high
@@ -77,7 +78,8 @@ class Forecast:
     seconds: float
     cost_usd: float | None
     critical_path: list[str]
-    turns: Mapping[str, list[str]]  # The tasks whose scopes name each file.
+    editors: Mapping[str, list[str]]  # The tasks whose scopes name each file.
+    exclusive_files: Collection[str]  # At these, the tasks take turns.
 
 
 def forecast(
@@ -87,6 +89,7 @@ def forecast(
     lanes: int,
     *,
     by_waves: bool,
+    conflict_prone: Collection[str] = (),
     begun: Mapping[str, float] | None = None,
     delays: Mapping[str, float] | None = None,
 ) -> Forecast:
@@ -99,15 +102,20 @@ def forecast(
     tasks = [task for wave in waves for task in wave]
     shares = {task.id: begun.get(task.id, 1) for task in tasks}
     work = {task.id: pace.seconds[task.size] * shares[task.id] + delays.get(task.id, 0) for task in tasks}
-    whole = Precedence(tasks, config)
-    stages = [Precedence(wave, config) for wave in waves] if by_waves else [whole]
-    weights = {id: seconds + pace.queue_seconds for id, seconds in work.items()}
+    whole = Precedence(tasks, config, conflict_prone)
+    stages = [Precedence(wave, config, conflict_prone) for wave in waves] if by_waves else [whole]
+    is_early = config.orchestrator.assignment.early_start_depth > 0 and pace.queue_seconds > 0
+    weights = {id: seconds + (0 if is_early else pace.queue_seconds) for id, seconds in work.items()}
     places = whole.places(work)  # Within a wave too, the scheduler looks past it.
     return Forecast(
-        seconds=sum(_simulate(stage, work, places, pace.queue_seconds, lanes, begun) for stage in stages),
+        seconds=sum(
+            _simulate(stage, work, places, pace.queue_seconds, lanes, begun, is_early=is_early)
+            for stage in stages
+        ),
         cost_usd=sum(pace.usd[task.size] * min(1, shares[task.id]) for task in tasks) if pace.usd else None,
         critical_path=[id for stage in stages for id in stage.critical_path(weights)],
-        turns=whole.turns,
+        editors=whole.editors,
+        exclusive_files=whole.exclusive,
     )
 
 
@@ -118,6 +126,8 @@ def _simulate(
     queue: float,
     lanes: int,
     begun: Mapping[str, float],
+    *,
+    is_early: bool,
 ) -> float:
     """Return when the last task lands. This follows the scheduler's rule, but is cheaper than the core."""
     unmet, dependents = dict.fromkeys(order.files, 0), {id: list[str]() for id in order.files}
@@ -126,7 +136,7 @@ def _simulate(
             if id in unmet and task.id not in begun:
                 unmet[task.id] += 1
                 dependents[id].append(task.id)
-    ready = _ReadyTasks(order.files, places)
+    ready = _ReadyTasks(order, places)
     timeline: list[tuple[float, str, bool]] = []  # When each leaves its lane, and when it lands.
     now = 0.0
 
@@ -148,24 +158,26 @@ def _simulate(
         if not timeline:
             return now
         now, id, has_landed = heappop(timeline)
-        if not has_landed:
+        if has_landed:
+            ready.release(id)
+        else:
             lanes += 1
-            continue
-        ready.release(id)
-        for dependent in dependents[id]:
-            unmet[dependent] -= 1
-            if not unmet[dependent]:
-                ready.add(dependent)
+        if has_landed != is_early:
+            for dependent in dependents[id]:
+                unmet[dependent] -= 1
+                if not unmet[dependent]:
+                    ready.add(dependent)
 
 
 class _ReadyTasks:
-    """The tasks whose dependencies have landed. A task that needs a claimed file waits at that file."""
+    """The tasks that can start. A task that needs a claimed file waits at that file."""
 
-    def __init__(self, files: Mapping[str, frozenset[str]], places: Mapping[str, int]) -> None:
-        self._files, self._places = files, places
-        self._claimed: set[str] = set()
+    def __init__(self, order: Precedence, places: Mapping[str, int]) -> None:
+        self._files, self._exclusive, self._places = order.files, order.exclusive, places
+        self._claims, self._started = Counter[str](), set[str]()
         self._heap: list[tuple[int, str]] = []
         self._waiting_at: dict[str, list[tuple[int, str]]] = {}
+        self._overlapping: list[tuple[int, str]] = []  # They wait too, but take a lane that would be idle.
 
     def add(self, id: str) -> None:
         heappush(self._heap, (self._places[id], id))
@@ -173,18 +185,31 @@ class _ReadyTasks:
     def take(self) -> str | None:
         while self._heap:
             _, id = entry = heappop(self._heap)
-            if not (claimed := self._files[id] & self._claimed):
-                return id
-            heappush(self._waiting_at.setdefault(min(claimed), []), entry)
+            claimed = self._claimed(id)
+            if id not in self._started:
+                if not claimed:
+                    return id
+                heappush(self._waiting_at.setdefault(min(claimed & self._exclusive or claimed), []), entry)
+                heappush(self._overlapping, entry)
             self._wake_next(self._files[id] - claimed)
+        while self._overlapping:
+            _, id = entry = heappop(self._overlapping)
+            if id not in self._started:
+                if not (blocking := self._claimed(id) & self._exclusive):
+                    return id
+                heappush(self._waiting_at.setdefault(min(blocking), []), entry)
         return None
 
     def claim(self, id: str) -> None:
-        self._claimed |= self._files[id]
+        self._started.add(id)
+        self._claims.update(self._files[id])
 
     def release(self, id: str) -> None:
-        self._claimed -= self._files[id]
-        self._wake_next(self._files[id])
+        self._claims.subtract(self._files[id])
+        self._wake_next(self._files[id] - self._claimed(id))
+
+    def _claimed(self, id: str) -> set[str]:
+        return {file for file in self._files[id] if self._claims[file]}
 
     def _wake_next(self, files: frozenset[str]) -> None:
         """Wake only the first task at each file. Waking all would take quadratic time."""

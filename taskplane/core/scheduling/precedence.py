@@ -1,6 +1,6 @@
 """The order of tasks, which follows from their dependencies and from the files that they share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from taskplane.core.scheduling.file_scopes import source_files
 from taskplane.settings.models.config import Config
@@ -8,18 +8,26 @@ from taskplane.tasks.task import Task
 
 
 class Precedence:
-    def __init__(self, tasks: Sequence[Task], config: Config) -> None:
+    def __init__(self, tasks: Sequence[Task], config: Config, conflict_prone: Collection[str] = ()) -> None:
         """`tasks` are in (wave, ID) order."""
-        self.tasks = tasks
-        by_scope = config.orchestrator.assignment.strategy == "affinity-first"
+        self.tasks, strategy = tasks, config.orchestrator.assignment.strategy
+        by_scope = strategy in ("affinity-first", "exclusive")
         self.files = {task.id: source_files(task) if by_scope else frozenset() for task in tasks}
-        self.turns: dict[str, list[str]] = {}  # The tasks that name each file, in order.
+        # At these files, tasks wait for each other even if a lane is idle.
+        self.exclusive = {
+            file
+            for own in self.files.values()
+            for file in own
+            if strategy == "exclusive" or file in conflict_prone
+        }
+        self.editors: dict[str, list[str]] = {}  # The tasks that name each file, in order.
         self.followers: dict[str, list[str]] = {task.id: [] for task in tasks}
         for task in tasks:
             before = {id for id in task.dependencies if id in self.followers}
             for file in sorted(self.files[task.id]):
-                before.update(self.turns.setdefault(file, [])[-1:])
-                self.turns[file].append(task.id)
+                editors = self.editors.setdefault(file, [])
+                before.update(editors[-1:] if file in self.exclusive else ())
+                editors.append(task.id)
             for id in before:
                 self.followers[id].append(task.id)
 

@@ -1,24 +1,38 @@
 """Which work starts next, in which role and in which lane."""
 
-from collections.abc import Sequence
-from itertools import chain, count
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count, islice
 
 from taskplane.core.events import JobRole, TaskAssigned
-from taskplane.core.scheduling.start_rules import StartRules
+from taskplane.core.scheduling.early_start import FinishedWork, current_base
+from taskplane.core.scheduling.start_rules import SharedFiles, StartRules
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import ConsultationState, MergeItem, WorkItem
 
 
+@dataclass(frozen=True)
+class WorkerStart:
+    state: TaskState
+    builds_on: FinishedWork = field(default_factory=dict)
+    shares: SharedFiles = field(default_factory=dict)
+
+    def needs_base(self, batch: BatchState) -> bool:
+        """Whether its prerequisites' work must be merged first. Its lane is kept free meanwhile."""
+        return bool(self.builds_on) and not current_base(batch, self.state, self.builds_on)
+
+
 def assign_lanes(batch: BatchState) -> list[TaskAssigned]:
-    if not (batch.tips or batch.consultations) or not batch.may_call_agents or batch.recovery.repairing:
+    if not _may_assign(batch):
         return []
+    starts = {start.state.id: start for start in next_workers(batch) if not start.needs_base(batch)}
     has_baseline = not batch.awaits_baseline
     may_start = batch.may_start_work and has_baseline
     # Only workers count against the limit, so the other roles of a batch get the lanes past it.
     past_limit = batch.max_lanes + 1
     groups: list[tuple[JobRole, Sequence[WorkItem], int]] = [
-        ("worker", _for_workers(batch) if has_baseline else [], 1),
+        ("worker", [start.state for start in starts.values()], 1),
         ("merger", _for_mergers(batch), past_limit),
         ("reviewer", _for_reviewers(batch), past_limit),
         ("supervisor", _for_supervisor(batch) if has_baseline else [], past_limit),
@@ -33,10 +47,17 @@ def assign_lanes(batch: BatchState) -> list[TaskAssigned]:
             lane = next(lane for lane in chain(earlier, count(first_lane)) if lane not in taken)
             taken.add(lane)
             attempt, repos = item.last_attempt.number + 1, item.subject.repos
-            assignments.append(
-                TaskAssigned(task_id=item.id, attempt=attempt, lane=lane, role=role, repos=repos)
-            )
+            assigned = TaskAssigned(task_id=item.id, attempt=attempt, lane=lane, role=role, repos=repos)
+            if start := starts.get(item.id):
+                assigned = assigned.model_copy(
+                    update={"builds_on": (*start.builds_on,), "shares": start.shares}
+                )
+            assignments.append(assigned)
     return assignments
+
+
+def _may_assign(batch: BatchState) -> bool:
+    return bool(batch.tips or batch.consultations) and batch.may_call_agents and not batch.recovery.repairing
 
 
 def _lane_of_conversation(batch: BatchState, item: WorkItem) -> list[int]:
@@ -45,32 +66,45 @@ def _lane_of_conversation(batch: BatchState, item: WorkItem) -> list[int]:
     return [trace.lane] if trace and trace.conversation and trace.lane <= batch.max_lanes else []
 
 
-def _for_workers(batch: BatchState) -> list[TaskState]:
-    """The tasks to start. None shares a file with another, or with a task in a lane or in the merge queue."""
+def next_workers(batch: BatchState) -> list[WorkerStart]:
+    """Return the tasks that get the free lanes."""
+    if not _may_assign(batch) or batch.awaits_baseline:
+        return []
     workers = sum(batch.work_item(id).last_attempt.role == "worker" for id in batch.lanes.values())
     # The operator is waiting for these, so they wait for neither a lane nor a file.
     wanted = [batch.tasks[id] for id in sorted(batch.exempt & batch.task_index.unblocked)]
-    if by_hand := [state for state in wanted if state.take_over and not state.unsaved]:
+    if by_hand := [WorkerStart(state) for state in wanted if state.take_over and not state.unsaved]:
         return by_hand
     free_lanes = batch.max_lanes - workers
     if free_lanes <= 0 or not (batch.may_start_work or wanted):
         return []
-    rules, chosen = StartRules(batch), list[TaskState]()
-    unblocked = sorted(
-        batch.task_index.unblocked - batch.withheld,
+    return list(islice(_in_start_order(batch), free_lanes))
+
+
+def _in_start_order(batch: BatchState) -> Iterator[WorkerStart]:
+    """Yield the tasks that can start. Those that share a file with another come last."""
+    rules, overlapping = StartRules(batch), []
+    ready = sorted(
+        {*batch.task_index.unblocked, *rules.early} - batch.withheld - {*batch.lanes.values()},
         key=lambda id: (id not in batch.exempt, not batch.tasks[id].work, rules.order.ranks[id]),
     )
-    for state in (batch.tasks[id] for id in unblocked):
+
+    def start(state: TaskState) -> WorkerStart:
+        chosen = WorkerStart(state, rules.early.get(state.id, {}), rules.shared_files(state))
+        rules.claim_files(state)
+        return chosen
+
+    for state in (batch.tasks[id] for id in ready):
         if rules.batch_obstacle(state):
             continue
-        if not rules.own_obstacle(state):
-            chosen.append(state)
-            rules.claim_files(state)
-            if len(chosen) == free_lanes:
-                break
-        elif state.work:  # It has edited these files already, and will continue from there.
-            rules.claim_files(state)
-    return chosen
+        if rules.own_obstacle(state):
+            if state.work:  # It has edited these files already, and will continue from there.
+                rules.claim_files(state)
+        elif rules.shared_files(state) and not (state.work or state.id in batch.exempt):
+            overlapping.append(state)
+        else:
+            yield start(state)
+    yield from (start(state) for state in overlapping if not rules.own_obstacle(state))
 
 
 def _for_mergers(batch: BatchState) -> list[MergeItem]:

@@ -1,10 +1,13 @@
 """What keeps a pending task's worker from starting. The scheduler obeys it, and the views show it."""
 
 from taskplane.core.scheduling.classification import worker_key
+from taskplane.core.scheduling.early_start import early_candidates
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
 from taskplane.core.state.work_item import SETTLED
 from taskplane.util.text import listed
+
+SharedFiles = dict[str, tuple[str, ...]]  # The other tasks that edit each file.
 
 
 class StartRules:
@@ -13,7 +16,10 @@ class StartRules:
     def __init__(self, batch: BatchState) -> None:
         self._batch, self._withheld = batch, batch.withheld
         self.order = batch.task_index.start_order(batch.config)
-        self.claimed = {file: id for id in _active(batch) for file in self.order.files[id]}
+        self.early = early_candidates(batch)
+        self._editors: dict[str, list[str]] = {}
+        for id in _active(batch):
+            self.claim_files(batch.tasks[id])
         self._open_wave = open_wave(batch) if batch.schedule == "waves" else len(batch.waves)
         self._unplanned = batch.crossrepo.not_startable()
         self._stalled_agents = {
@@ -27,7 +33,10 @@ class StartRules:
         unsettled = [other for other in self._batch.dependencies(state.id) if other.stage not in SETTLED]
         if held := [other.id for other in unsettled if other.stage == "held"]:
             return f"{listed(held)}, which waits for you"
-        if unsettled:
+        unfinished = [other.id for other in unsettled if other.stage != "merging"]
+        if unfinished and self._batch.early_start_depth:
+            return f"{listed(unfinished)} to finish"
+        if unsettled and state.id not in self.early:
             return f"{listed([other.id for other in unsettled])} to land"
         if state.id in self._withheld:
             return "the rejection of a task that it builds on"
@@ -63,12 +72,26 @@ class StartRules:
             return "a new plan, or a follow-up task"
         if self._stalled_agents and (other := self._stalled_agents.get(worker_key(state.task, batch.config))):
             return f"its agent, which {other} cannot use now"
-        if shared := min(self.order.files[state.id] & self.claimed.keys(), default=None):
-            return f"{self.claimed[shared]}, which also edits {shared}"
+        for file, (other, *_) in self.shared_files(state).items():
+            if batch.config.orchestrator.assignment.strategy == "exclusive":
+                return f"{other}, which also edits {file}"
+            if file in batch.overlaps.conflict_prone:
+                return f"{other}, which also edits {file}, where tasks nearly always conflict"
         return None
 
+    def shared_files(self, state: TaskState) -> SharedFiles:
+        """A task cannot conflict with one whose work it has, or with one that has its work."""
+        own = {state.id, *self.early.get(state.id, state.early.builds_on)}
+        found = {}
+        for file in sorted(self.order.files[state.id] & self._editors.keys()):
+            editors = (id for id in self._editors[file] if id not in own)
+            if others := tuple(id for id in editors if state.id not in self._batch.builds_on(id)):
+                found[file] = others
+        return found
+
     def claim_files(self, state: TaskState) -> None:
-        self.claimed |= dict.fromkeys(self.order.files[state.id], state.id)
+        for file in self.order.files[state.id]:
+            self._editors.setdefault(file, []).append(state.id)
 
 
 def open_wave(batch: BatchState) -> int:
@@ -78,8 +101,10 @@ def open_wave(batch: BatchState) -> int:
 
 
 def _active(batch: BatchState) -> list[str]:
-    """A failed or held task holds no file and no wave, so it never stops the others."""
-    withheld, ids = batch.withheld, (*batch.lanes.values(), *batch.queue.waiting)
+    """A task that has failed, is held, or waits for another's repair holds no file and no wave."""
+    withheld, stackable = batch.withheld, {*batch.stackable()}
+    queued = (id for id in batch.queue.waiting if id in stackable or not batch.builds_on(id))
+    ids = dict.fromkeys([*batch.lanes.values(), *queued])
     return [id for id in ids if id in batch.tasks and id not in withheld]
 
 

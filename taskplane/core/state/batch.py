@@ -13,6 +13,7 @@ from taskplane.core.models.check_results import CheckResult, CheckResults
 from taskplane.core.ref_names import RefNames
 from taskplane.core.state.merge_queue import MergeQueue
 from taskplane.core.state.notifications import Notice, NotificationQueue
+from taskplane.core.state.overlaps import OverlapHistory
 from taskplane.core.state.project import ProjectState
 from taskplane.core.state.recovery import RecoveryState
 from taskplane.core.state.task import TaskState
@@ -76,6 +77,8 @@ class BatchState:
         self.awaiting_folders: list[str] = []  # Added tasks whose folders the orch branch does not have yet.
         self.worked_in: set[str] = set()  # The repositories whose code the tasks change.
         self.task_index = TaskIndex()
+        self.overlaps = OverlapHistory(start.overlaps)
+        self.reduced_depth: int | None = None  # After a failed check, this replaces `earlyStartDepth`.
 
         # Lanes and agents.
         self.lanes: dict[int, str] = {}  # The work item in each busy lane.
@@ -281,6 +284,18 @@ class BatchState:
         """The tasks that may neither run nor land, as they build on a task that is being rejected."""
         return {id for rejection in self.open_rejections for id in self.dependents(rejection.task_id)}
 
+    def builds_on(self, id: str) -> tuple[str, ...]:
+        """The tasks that must land before this work item, as it has started on their work."""
+        return self.tasks[id].early.builds_on if id in self.tasks else ()
+
+    def lost_prerequisite(self, item: WorkItem) -> TaskState | None:
+        """Return a task on whose work this one has started, and that is no longer about to land."""
+        is_at_work = item.stage == "merging" or (
+            item.stage == "running" and item.last_attempt.role == "worker"
+        )
+        needed = (self.tasks[id] for id in self.builds_on(item.id) if is_at_work)
+        return next((state for state in needed if state.stage not in UNDER_WAY), None)
+
     def waiting_behind(self, *stages: TaskStage) -> dict[str, str]:
         """Map each pending task to the task at one of these stages that it waits for, however indirectly."""
         started = self.task_index.started_unlanded
@@ -322,13 +337,16 @@ class BatchState:
         if not withheld.isdisjoint(self.lanes.values()):
             # A dependent that still runs might finish just after the work that it builds on has gone.
             excluded |= {rejection.id for rejection in self.open_rejections}
-        return [
-            id
+        ready = {
+            id: None
             for id in self.queue.waiting
             if id not in excluded
             and not self.merge_item(id).awaits_agent
             and (id in self.exempt or not self.abort)
-        ]
+        }
+        while too_early := {id for id in ready if not ready.keys() >= {*self.builds_on(id)}}:
+            ready = {id: None for id in ready if id not in too_early}
+        return list(ready)
 
     def code_repos(self, id: str) -> tuple[str, ...]:
         """The repositories in which a task or an operator's merge changes code."""
@@ -389,6 +407,14 @@ class BatchState:
     @property
     def schedule(self) -> Schedule:
         return self.start.overrides.schedule or self.config.orchestrator.orchestrator.schedule
+
+    @property
+    def early_start_depth(self) -> int:
+        """How long a chain of unlanded tasks a dependent may start on. Without checks, landing is instant."""
+        if self.schedule == "waves" or not self.checks:
+            return 0
+        most = self.config.orchestrator.assignment.early_start_depth
+        return most if self.reduced_depth is None else min(most, self.reduced_depth)
 
     @property
     def budget_left(self) -> float | None:

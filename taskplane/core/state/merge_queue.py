@@ -15,7 +15,7 @@ class MergeQueue:
     results: dict[str, CheckResults] = field(default_factory=dict)  # For the stack up to that task.
     old_test_results: dict[str, CheckResults] = field(default_factory=dict)  # Likewise, with the old tests.
     baseline: CheckResults | None = None  # The results on the orch branches as they are.
-    is_reused: bool = False  # The baseline is an earlier batch's, and the machine may have changed since.
+    is_reused: bool = False  # The baseline is an earlier batch's, or from before task folders were added.
     intent: e.StackAccepted | None = None  # Set while a landing is in progress.
 
     def next_to_check(self) -> e.MergeCandidate:
@@ -46,6 +46,12 @@ class MergeQueue:
         self._cut(len(self.intent.task_ids) if self.intent else 0)
         self.results.clear()
         self.old_test_results.clear()
+
+    def keep_baseline(self) -> None:
+        """The branches have only gained task folders, so the baseline holds until a check fails."""
+        baseline = self.baseline
+        self.forget()
+        self.baseline, self.is_reused = baseline, True
 
     def land(self, task_ids: Sequence[str]) -> None:
         """Take the landed levels off the stack. The results of the highest become the baseline."""

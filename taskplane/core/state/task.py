@@ -85,6 +85,15 @@ class Revision:
 
 
 @dataclass
+class EarlyStart:
+    """What a task needs in order to start on prerequisites that have not landed."""
+
+    next_base: e.EarlyBase | None = None  # Merged for its next attempt. It may be outdated by now.
+    bases: list[e.EarlyBase] = field(default_factory=list)  # Those of its attempts, oldest first.
+    builds_on: tuple[str, ...] = ()  # The tasks in its last attempt's base that have yet to land.
+
+
+@dataclass
 class TakeOver:
     request: e.TakeOverRequested
     has_begun: bool = False
@@ -109,6 +118,8 @@ class TaskState(MergeItem):
     summary: str = ""  # The worker's account of the work that landed first.
     revisions: list[Revision] = field(default_factory=list)
     take_over: TakeOver | None = None
+    early: EarlyStart = field(default_factory=EarlyStart)
+    shared_files: dict[str, set[str]] = field(default_factory=dict)  # The tasks that have overlapped at each.
 
     @classmethod
     def new(cls, task: Task, wave: int) -> "TaskState":

@@ -11,7 +11,7 @@ from taskplane.settings.models.config import Config
 
 
 class StartOrder(NamedTuple):
-    files: Mapping[str, frozenset[str]]  # The files at which each task takes turns.
+    files: Mapping[str, frozenset[str]]  # The source files that each task names.
     ranks: Mapping[str, int]  # The task with the lowest rank gets a free lane first.
 
 
@@ -43,6 +43,9 @@ class TaskIndex:
             ranks = order.places({task.id: weights[task.size] for task in order.tasks})
             self._order = StartOrder(order.files, ranks)
         return self._order
+
+    def direct_dependents(self, id: str) -> list[str]:
+        return self._dependents.get(id, [])
 
     def follow(self, item: WorkItem, before: TaskStage) -> None:
         """Call this after the item's stage has been set."""

@@ -14,7 +14,7 @@ from taskplane.util.model import Model
 from taskplane.util.sleeps import Sleep, awake_ms
 
 TaskStage = Literal["pending", "running", "merging", "succeeded", "failed", "blocked", "skipped", "held"]
-SETTLED = ("succeeded", "skipped")  # Dependents may start.
+SETTLED = ("succeeded", "skipped")  # Dependents may land, and need not start early.
 UNDER_WAY = ("pending", "running", "merging")
 RETRIABLE = ("failed", "held", "skipped")
 
@@ -117,6 +117,7 @@ class MergeProgress:
     """How far some work has got in the merge queue."""
 
     conflicts: tuple[str, ...] = ()  # While there are any, the work waits for the merger.
+    past_conflicts: set[str] = field(default_factory=set)  # Every file that it has had a conflict in.
     last_conflict: str | None = None  # A file.
     resolution: e.Commits = field(default_factory=dict)
     resolved_files: tuple[str, ...] = ()

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from taskplane.checks.excerpt import failure_digest
 from taskplane.checks.job import CheckJob
-from taskplane.core.events import EvidenceGathered
+from taskplane.checks.passed_checks import PassedChecks
+from taskplane.core.events import Commits, EvidenceGathered
 from taskplane.core.models.check_results import CheckResult, evaluate
 from taskplane.core.projects.request import Evidence
 from taskplane.diagnostics.diagnosis import diagnose
@@ -49,11 +50,11 @@ def _gather(run: ProjectRun, key: str, *, is_base: bool = False) -> EvidenceGath
         detected = [*detect_build_and_lint(folder), *tests]
         detected += [command for past in earlier for command in past.commands(repo, past.guessed)]
         extra = [command for command in dict.fromkeys(detected) if not _is_part_of(command, configured)]
-        own = CheckJob(commits, {repo: (*configured, *extra)}, config).run(run.room).results
+        own = PassedChecks(run.paths).run(CheckJob(commits, {repo: (*configured, *extra)}, config), run.room)
         results += own
         guessed += [result.name for result in own if result.command in extra]
         guessed_tests += [result.name for result in own if result.command in tests]
-        found.add(_diagnose(run, repo))
+        found.add(_diagnose(run, repo, commits))
     errors = [item for item in found.diagnostics if item.severity == "error"]
     if len(errors) >= _MAX_ERRORS:
         found.unchecked.append(f"only {_MAX_ERRORS} errors are compared with the base")
@@ -82,8 +83,9 @@ def _is_part_of(command: str, configured: list[str]) -> bool:
     return any(re.search(rf"(?<![\w-]){re.escape(command)}(?![\w:-])", line) for line in configured)
 
 
-def _diagnose(run: ProjectRun, repo: str) -> Findings:
+def _diagnose(run: ProjectRun, repo: str, commits: Commits) -> Findings:
     config = run.batch.effective_config
+    run.room.prepare(repo, commits, config)  # The checks have not done so if their results were known.
     try:
         return diagnose([run.room.codebase(repo, config)], "auto", config.diagnostics.language_servers)
     except UserError as error:

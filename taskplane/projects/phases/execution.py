@@ -95,7 +95,7 @@ def _choose(run: ProjectRun, key: str) -> ExecutionChosen:
 
 
 def _workstreams(run: ProjectRun, tasks: Sequence[Task]) -> int:
-    """Count the tasks in the widest wave, given that tasks which name the same file take turns."""
+    """Count the most tasks that can run at the same time."""
     by_id = {task.id: task for task in tasks}
     in_order = [by_id[id] for wave in plan_waves(tasks) for id in wave]
     return max(map(len, nx.topological_generations(nx.DiGraph(Precedence(in_order, run.config).followers))))

@@ -36,7 +36,7 @@ def _names(text: str, task: DraftTask) -> bool:
 def _with_notes(task: DraftTask, notes: Sequence[str]) -> DraftTask:
     if not notes:
         return task
-    intro = f"The plan calls this task `{task.key}`. Act on what its reviewers found, where it concerns this task:"
+    intro = f"The plan calls this task `{task.key}`. Its reviewers found this; act on what concerns you:"
     return task.model_copy(
         update={"mission": f"{task.mission or task.title}\n\n{intro}\n\n{bulleted(notes)}"}
     )

@@ -50,7 +50,7 @@ class EditGuard:
         job, repos = self._job, self._ctx.repos.values()
         changes, forbidden = dict[str, str](), list[str]()
         for repo in repos:
-            changes |= (own := repo.changes_since(repo.fork_point()))
+            changes |= (own := repo.own_changes())
             forbidden += _undo_forbidden(repo, job, own)
         if job.qualify(f"{job.task.folder}/{PROMPT_FILE}") in changes or job.handoff.revision:
             self._restore_prompt()

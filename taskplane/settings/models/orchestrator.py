@@ -23,7 +23,7 @@ _CHANGELOGS = ("CHANGELOG", "CHANGELOG.md", "CHANGELOG.rst", "CHANGELOG.txt", "C
 class LaneSettings(Model):
     max_lanes: Annotated[v.PositiveCount, Field(le=MAX_LANES)] = setting(3, "How many workers run at once.")
     schedule: Schedule = setting(
-        "eager", "`eager` starts a task once its dependencies have landed; `waves` waits for each wave."
+        "eager", "`eager` starts a task once its dependencies have finished; `waves` waits for each wave."
     )
     tmux_socket: v.TmuxName = setting(
         "taskplane", "The socket for `tmux -L`. `default` is your own tmux server."
@@ -53,9 +53,13 @@ def _default_weights() -> SizeWeights:
 
 
 class AssignmentSettings(Model):
-    strategy: Literal["affinity-first", "round-robin", "load-balanced"] = setting(
+    strategy: Literal["affinity-first", "exclusive", "round-robin", "load-balanced"] = setting(
         "affinity-first",
-        "`affinity-first` orders tasks that name the same source file; the others ignore scopes.",
+        "`affinity-first` prefers tasks that share no source file with running ones. With `exclusive`, "
+        "such tasks never overlap. The others ignore file scopes.",
+    )
+    early_start_depth: v.NonNegativeCount = setting(
+        4, "How long a chain of finished but unchecked tasks a dependent may start on. 0: none."
     )
     size_weights: SizeWeights = section(
         _default_weights, "How long a task of each size takes, relative to the others."

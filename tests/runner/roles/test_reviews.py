@@ -4,8 +4,7 @@ from support.project import eventually, steps
 FOLDER = "taskplane-tasks/TP-1-job"
 NOTE_GATE = 'echo "$TASKPLANE_REVIEW $TASKPLANE_STEPS" >> "$CONTROL/order"'
 # It ticks everything, and then adds an item to the step after its own.
-PLAN_NEXT = r'''tick; edit_status "/^### Step $((TASKPLANE_STEPS + 1)):/a\\\\
-- [ ] Planned"'''
+PLAN_NEXT = r'tick; edit_status "s/^### Step $((TASKPLANE_STEPS + 1)):.*/&\n- [ ] Planned/"'
 NOTE_WORK = 'echo "$TASKPLANE_GOAL $TASKPLANE_STEPS" >> "$CONTROL/order"'
 
 
@@ -138,7 +137,7 @@ def test_a_review_that_is_cut_short_costs_no_work_and_leaves_nothing_of_the_revi
     project.without_sandbox()
     reviewed(project, 2, reviewer=on("code", "[ $CALL != 1 ] || { touch junk; hold; }; verdict APPROVE"))
     project.start("TP-1")
-    eventually(lambda: "with the reviewer" in project.run("orch-status"))
+    eventually(lambda: "reviewer (scripted)" in project.run("orch-status"))
     project.run("orch-abort", "--hard")
     project.run("orch-resume", "--force")
     assert order(project) == "work 1, code 1, code 1"

@@ -9,8 +9,8 @@ import { drawEdges, markNeighbours } from "./edges.js";
 const MOST_CARDS = 60;
 
 const node = memo((row, isCritical, isDense) => {
-  const { taskId, title, status, repos, dependencies, pendingReason } = row;
-  const waits = pendingReason && `waits for ${pendingReason}`;
+  const { taskId, title, status, repos, dependencies, pendingReason, buildsOn } = row;
+  const waits = pendingReason ? `waits for ${pendingReason}` : buildsOn.length > 0 && `started early, lands after ${buildsOn.join(", ")}`;
   const facts = [STATES[status][1], waits, isCritical && "on the critical path", dependencies.length && `after ${dependencies.join(", ")}`];
   const label = `${taskId} ${title}: ${facts.filter(Boolean).join(", ")}`;
   const props = { key: taskId, href: href({ task: taskId }), "data-id": taskId, title: label, "aria-label": label, class: isCritical && "critical" };

@@ -38,6 +38,7 @@ function summary(row, facts) {
     Lane: row.laneNumber,
     Node: row.node,
     "Waits for": row.pendingReason,
+    "Lands after": links(row.buildsOn),
     Step: !row.role && row.status === "running" && row.step,
     Checklist: row.boxes?.join(" of "),
     Verified: row.status === "succeeded" && facts.verified != null && (facts.verified ? "yes" : "no"),

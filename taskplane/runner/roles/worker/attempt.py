@@ -253,6 +253,8 @@ class WorkerAttempt:
         facts = {
             "planning": planning,
             "upcoming": upcoming,
+            "builds_on": self._job.builds_on,
+            "shared_files": self._job.shared_files,
             "open_steps": [step for step in steps if step in self._status.progress().unfinished],
             "check_log": self._write_check_log() if self._handoff_facts["rejection"] else None,
             "prompt": read_text(ctx.task_dir / PROMPT_FILE),
