@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from taskplane.util.model import Model
@@ -13,8 +14,13 @@ _INDENT = "  "
 
 def answer_format(model: type[Model], unused_fields: Collection[str] = ()) -> str:
     """Return the model as a TypeScript type, without the fields that have one of these names."""
-    schema = model.model_json_schema()
+    schema = _schema_of(model)
     return _Writer(schema.get("$defs", {}), unused_fields).type_of(schema, "")
+
+
+@cache
+def _schema_of(model: type[Model]) -> _Schema:
+    return model.model_json_schema()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from taskplane.git.command import NO_HOOKS, GitError, git, private_index, scratch_folder
 from taskplane.git.conflicts import merge_heads, open_conflicts
-from taskplane.git.index import has_gitlink
+from taskplane.git.index import IndexListing
 from taskplane.git.private_repo.worktree import PrivateWorktree
 from taskplane.git.repository import Repository, literal_pathspecs, nul_terminated
 from taskplane.git.submodules import declares_submodules, flatten_repositories, save_submodules
@@ -103,11 +103,13 @@ def _stage(worktree: PrivateWorktree, message: str, forced: Sequence[str]) -> No
     # `add` fails or makes a gitlink at a nested repository, so the tree is searched for one only then.
     folder, root = worktree.path, worktree.checkout
     is_staged = not declares_submodules(folder) and worktree.git("add", "-A", accept=range(256)).code == 0
-    if not is_staged or has_gitlink(folder):
+    index = IndexListing(folder)
+    if not is_staged or index.has_gitlink():
         flatten_repositories(folder, root)
         save_submodules(folder, root, root, message)
         worktree.git("add", "-A")
-    if present := literal_pathspecs(path for path in forced if (folder / path).exists()):
+    untracked = (path for path in forced if not index.has_file(path))
+    if present := literal_pathspecs(path for path in untracked if (folder / path).exists()):
         worktree.git("add", "-f", "--", *present)
     _correct_index(worktree, {})
 

@@ -25,8 +25,17 @@ class IndexEntry(NamedTuple):
         return f"{self.mode} {self.object_id} {self.stage}\t{self.path}"
 
 
-def has_gitlink(folder: Path) -> bool:
-    return f"\0{GITLINK} " in "\0" + git(folder, "ls-files", "-sz").stdout
+class IndexListing:
+    """The index as text, which is much faster to search than to parse."""
+
+    def __init__(self, folder: Path) -> None:
+        self._text = "\0" + git(folder, "ls-files", "-sz").stdout
+
+    def has_gitlink(self) -> bool:
+        return f"\0{GITLINK} " in self._text
+
+    def has_file(self, path: str) -> bool:
+        return f" 0\t{path}\0" in self._text
 
 
 def read_index(folder: Path) -> list[IndexEntry]:

@@ -28,6 +28,10 @@ class Repository:
         return Path(git(self.root, "rev-parse", "--path-format=absolute", "--git-common-dir").line)
 
     @cached_property
+    def real_common_dir(self) -> Path:
+        return self.common_dir.resolve()
+
+    @cached_property
     def git_dir(self) -> Path:
         """This checkout's own git folder. It differs from `common_dir` in a linked worktree."""
         link = self.root / ".git"
@@ -136,7 +140,7 @@ class Repository:
 
     def move_branch(self, branch: str, new: str, old: str | None) -> None:
         """Move the branch to `new` only if it is still at `old`. An `old` of None creates the branch."""
-        if old and (folder := self.checkout_of(branch)):
+        if old and self.is_checked_out(f"refs/heads/{branch}") and (folder := self.checkout_of(branch)):
             hint = "run `git switch --detach` there"
             raise GitError(f"{branch} cannot move while it is checked out in {folder}", hint=hint)
         try:

@@ -180,7 +180,7 @@ class Worktree:
         with suppress(OSError):
             folder = linked_folder(self.path, (self.path / ".git").read_bytes())
             # In a copy of the project, the link still leads to the original.
-            if folder.is_relative_to(self.repository.common_dir.resolve()) and folder.is_dir():
+            if folder.is_relative_to(self.repository.real_common_dir) and folder.is_dir():
                 return folder
         return None
 

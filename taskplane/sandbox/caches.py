@@ -6,7 +6,6 @@ from pathlib import Path
 
 # The folder in the cache for each variable. Most other tools follow XDG_CACHE_HOME.
 _FOLDERS = {
-    "XDG_CACHE_HOME": ".",
     "PIP_CACHE_DIR": "pip",
     "UV_CACHE_DIR": "uv",
     "UV_TOOL_DIR": "uv-tools",
@@ -32,7 +31,8 @@ _BROWSERS = ("ms-playwright", "Cypress", "puppeteer")  # People install these on
 
 
 def cache_variables(cache: Path, environment: dict[str, str], workdir: Path) -> dict[str, str]:
-    variables = {name: str(cache / folder) for name, folder in _FOLDERS.items()}
+    variables = {name: f"{cache}/{folder}" for name, folder in _FOLDERS.items()}
+    variables["XDG_CACHE_HOME"] = str(cache)
     if any((folder / "pnpm-lock.yaml").exists() for folder in (workdir, *workdir.parents)):
         # npm warns of this setting. Without it, pnpm would make its store in the worktree.
         variables |= dict.fromkeys(("npm_config_store_dir", "pnpm_config_store_dir"), str(cache / "pnpm"))

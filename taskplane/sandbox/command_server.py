@@ -7,8 +7,8 @@ line with the command's process ID, and a line with its exit code. The script ru
 import marshal
 import os
 import select
+import signal
 import socket
-import subprocess
 
 SIZE_BYTES = 4
 _IDLE_SECONDS = 10
@@ -21,14 +21,22 @@ def main() -> None:
         if not size:
             return
         argv, environment = marshal.loads(client.recv(int.from_bytes(size), socket.MSG_WAITALL))
-        stdin, stdout, stderr = streams
-        process = subprocess.Popen(
-            argv, env=environment, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
-        )
-        for stream in streams:
-            os.close(stream)
-        client.sendall(b"%d\n" % process.pid)
-        client.sendall(b"%d\n" % process.wait())
+        client.sendall(b"%d\n" % (pid := _spawn(argv, environment, streams)))
+        client.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def _spawn(argv: list[str], environment: dict[str, str], streams: list[int]) -> int:
+    """Start the command in a process group of its own. `subprocess` is slower, and this runs often."""
+    for stream in streams:
+        os.set_inheritable(stream, False)
+    actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    pid = os.posix_spawn(
+        argv[0], argv, environment, file_actions=actions, setpgroup=0, setsigdef=ignored_by_python
+    )
+    for stream in streams:
+        os.close(stream)
+    return pid
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Container, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -57,7 +58,14 @@ def own_children() -> set[ProcessId]:
             pass
     except ChildProcessError:
         return set()
-    return {ProcessId.of(child.pid) for child in psutil.Process().children()}
+    # psutil reads the status of every process on the machine, where Linux has a list for each thread.
+    if not (lists := list(Path("/proc/self/task").glob("*/children"))):
+        return {ProcessId.of(child.pid) for child in psutil.Process().children()}
+    found = set()
+    for file in lists:
+        with suppress(OSError):  # The thread has ended.
+            found |= {ProcessId.of(int(pid)) for pid in file.read_text().split()}
+    return found
 
 
 def in_sessions(leaders: Container[int]) -> set[ProcessId]:

@@ -26,6 +26,7 @@ GROUPS = {
         commands.status,
         commands.resume,
         load.throughput,
+        load.checked,
         load.lanes,
         limits.landings,
         limits.growth,

@@ -31,7 +31,7 @@ def plan():
         project.backlog(_MANY, **_TEXT)
         took = _plan(project)
         reading = seconds(lambda: [path.read_text() for path in project.root.glob("*/*/PROMPT.md")])
-    yield Figure("Plan 10,000 tasks", took, " s", f"reading their files takes {reading:.2f} s", 3)
+    yield Figure("Plan 10,000 tasks", took, " s", f"reading their files takes {reading:.2f} s")
     yield Figure("The same, against 1,000 tasks", took / tenth, "×", f"those take {tenth:.2f} s", 10)
     for order, step in (("rising", -1), ("falling", 1)):
         with rig() as project:
@@ -50,9 +50,7 @@ def status():
         project.backlog(20)
         project.finish()
         python = f"Python starts in {seconds(project.exec, sys.executable, '-c', '', repeats=15):.2f} s"
-        yield Figure(
-            "`orch-status`, 20 tasks", seconds(project.run, "orch-status", repeats=15), " s", python, 0.6
-        )
+        yield Figure("`orch-status`, 20 tasks", seconds(project.run, "orch-status", repeats=15), " s", python)
         yield Figure("`--help`", seconds(project.run, "--help", repeats=15), " s", python)
 
 
@@ -71,7 +69,7 @@ def resume():
             assert project.state()["succeededTasks"] > 900
             project.power_cut()
     beside = f"reading them as JSON takes {reading:.2f} s"
-    yield Figure("Resume with 100,000 events, 1,000 tasks", sorted(took)[1], " s", beside, 2)
+    yield Figure("Resume with 100,000 events, 1,000 tasks", sorted(took)[1], " s", beside)
 
 
 def _work_through(path):

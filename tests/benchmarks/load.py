@@ -9,8 +9,8 @@ _WINDOW_SECONDS, _LANES = 20, 64
 
 
 def throughput():
-    tenth, _, _ = _run(100)
-    took, memory, further_calls = _run(1000)
+    tenth, _, _ = _run(100, lanes=32)
+    took, memory, further_calls = _run(1000, lanes=32)
     yield Figure("1,000 instant tasks on 32 lanes", 1000 / took, " a second", f"{took:.0f} s", least=5)
     beside = f"{took:.0f} ms a task; {tenth * 10:.0f} ms with 100"
     yield Figure("Their cost per task, against 100 tasks", took / tenth / 10, "×", beside, 1.5)
@@ -18,9 +18,18 @@ def throughput():
     yield Figure("Model calls for its 1,000 clean merges", further_calls, "", most=0)
 
 
-def _run(count):
+def checked():
+    settings = {"lanes": 8, "merge": {"verify": ["sleep 0.2"]}}
+    tenth, _, _ = _run(30, **settings)
+    took, memory, _ = _run(300, **settings)
+    beside = f"{took:.0f} s and {tenth:.1f} s"
+    yield Figure("300 instant tasks with checks, against 30", took / tenth, "×", beside, 12)
+    yield Figure("The engine's peak memory with those 300", memory, " MB", most=120)
+
+
+def _run(count, **settings):
     """From the command's start to the engine's end."""
-    with rig(lanes=32) as project:
+    with rig(**settings) as project:
         project.backlog(count)
         project.commit()
         start, memory = time.perf_counter(), 0

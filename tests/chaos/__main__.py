@@ -35,6 +35,7 @@ def _figures(tally):
     return (
         f"Kills:       {_split(tally.kills)}; {tally.reboots} times all at once\n"
         f"Batches:     {tally.batches}, with {tally.tasks} tasks\n"
+        f"Early:       {tally.early_starts} attempts started on work that had not landed\n"
         f"Calls:       {_split(Counter(call.role for call in tally.calls))}\n"
         f"Extra calls: {cut} were cut short, and {idle} found nothing left to do\n"
         f"Mistakes:    {sum('errs' in call.verbs for call in tally.calls)} calls made one or more with git\n"

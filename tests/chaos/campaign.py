@@ -17,6 +17,7 @@ from chaos.killer import Killer
 class Tally:
     batches: int = 0
     tasks: int = 0
+    early_starts: int = 0
     reboots: int = 0
     seconds: float = 0
     kills: Counter = field(default_factory=Counter)
@@ -55,6 +56,7 @@ def _batch(project, tasks, random, kills, tally):
         with killer.at_large():
             attendant.see_through()
         evidence = Evidence(project, tasks, checkout)
+        tally.early_starts += sum(bool(event.get("buildsOn")) for event in evidence.events)
         tally.violations += [violation for check in CHECKS for violation in check(evidence)]
     except AssertionError as violation:
         tally.violations.append(str(violation))

@@ -39,6 +39,19 @@ def each_task_lands_once_and_in_order(seen):
                 yield f"{id} landed before {late}"
 
 
+def no_work_lands_before_its_task(seen):
+    """A dependent that started early has its prerequisite's commits, and must not bring them along."""
+    for repository in seen.repositories:
+        log = seen.git(repository, "log", "--first-parent", "--reverse", "--format=%H %s", seen.branch)
+        landed = set()
+        for commit, *subject in map(str.split, log):
+            if subject[0] == "Merge":
+                landed.add(subject[1].rstrip(":"))
+            folders = seen.git(repository, "ls-tree", "--name-only", commit, "out/")
+            if early := {folder.removeprefix("out/") for folder in folders} - landed:
+                yield f"{commit} has the work of {sorted(early)}, which had not landed"
+
+
 def each_worker_finds_all_earlier_work(seen):
     written = defaultdict(set)
     for entry in seen.diary:
@@ -197,6 +210,7 @@ def no_log_has_a_traceback(seen):
 
 CHECKS = (
     each_task_lands_once_and_in_order,
+    no_work_lands_before_its_task,
     each_worker_finds_all_earlier_work,
     the_result_has_all_work,
     no_ticked_step_is_done_again,

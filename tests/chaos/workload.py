@@ -27,7 +27,8 @@ _MISTAKES = [
     "none",
 ]
 SECRET = "dummy-0000-not-a-real-secret"
-_VERIFY = """sleep 0.2
+# It takes long enough for dependents to start meanwhile.
+_VERIFY = """sleep 0.5
 for file in broken-*; do [ ! -e "$file" ] || { echo "Found $file"; exit 1; }; done
 ! grep '^[<=>]' shared && git rev-parse HEAD >> "$CONTROL/verified"
 """
@@ -68,7 +69,7 @@ def workspace(folder, random, size):
 
 def _backlog(random, size):
     for number, trait in enumerate(random.sample(_TRAITS, size), 1):
-        yield f"TP-{number}", trait, tuple(f"TP-{n}" for n in range(1, number) if random.random() < 0.15)
+        yield f"TP-{number}", trait, tuple(f"TP-{n}" for n in range(1, number) if random.random() < 0.25)
 
 
 def _add(project, random, task, parts, wish=""):

@@ -26,6 +26,8 @@ _BORROWED = "borrowed"  # The file with the `borrowed` commit, and on a second l
 _COPIED_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
 _REF_FORMAT = "%(refname) %(symref) %(objectname) %(objecttype) %(*objectname) %(*objecttype)"
 _FETCH = ("fetch", "-q", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
+# The pack is unpacked and deleted at once, so it need not be small or durable.
+_THROWAWAY_PACK = {"core.fsync": "none", "pack.window": "0", "pack.compression": "0"}
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ class PrivateRepository(Repository):
         revisions = [*refs.values(), *known, ""]
         with tempfile.TemporaryDirectory(dir=self.common_dir, prefix="taskplane-") as folder:
             pack = ("pack-objects", "-q", "--revs", "--local", "--non-empty", f"{folder}/pack")
-            git(self.root, *pack, stdin="\n".join(revisions))
+            git(self.root, *pack, stdin="\n".join(revisions), config=_THROWAWAY_PACK)
             for file in Path(folder).glob("*.pack"):
                 git(self.original.root, "unpack-objects", "-q", stdin=file)
         self.pin(refs)

@@ -173,11 +173,17 @@ def _copy_settings(source: Path, target: Path, files: tuple[str, ...]) -> None:
         elif not old.is_file() or old.read_bytes() != new.read_bytes():
             write_anew(draft := target / "taskplane-draft", new.read_bytes())
             draft.replace(old)
+    if _is_empty_folder(source / _HOOKS) and _is_empty_folder(target / _HOOKS):
+        return  # This runs several times for each task, and most projects have no hooks.
     shutil.rmtree(target / _HOOKS, ignore_errors=True)
     if (source / _HOOKS).is_dir():
         shutil.copytree(source / _HOOKS, target / _HOOKS, symlinks=True)
     else:
         (target / _HOOKS).mkdir()
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink() and not any(path.iterdir())
 
 
 def _write_hook_wrapper(hook: Path, file: Path) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from taskplane.tasks.parse.markdown import CHECKBOX, MarkdownDocument, one_line
 from taskplane.tasks.parse.steps import step_heading
@@ -28,6 +29,7 @@ REVIEW_COLUMNS = ("#", "Type", "Step", "Verdict", "File")
 DISCOVERY_COLUMNS = ("Discovery", "Disposition", "Location")
 
 _CHECKBOX = re.compile(CHECKBOX)
+_parse = lru_cache(maxsize=4)(MarkdownDocument)  # The runner reads one text many times over.
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,12 @@ class Progress:
 
 def prepare_status(text: str | None, task: Task, today: str) -> str:
     """Give every step a section and every unfinished piece a checkbox. Empty text starts a new file."""
-    document = MarkdownDocument(text if text and text.strip() else _blank_status(task, today))
+    document = _parse(text if text and text.strip() else _blank_status(task, today))
     return _add_missing_steps(task.steps, document, task.steps, task.repo)
 
 
 def read_progress(text: str, steps: Sequence[Step]) -> Progress:
-    records = read_records(MarkdownDocument(text), steps)
+    records = read_records(_parse(text), steps)
     finished = {key for key, record in records.items() if record.finished}
     return Progress(
         ticked=sum(len(record.ticked) for record in records.values()),
@@ -57,7 +59,7 @@ def read_progress(text: str, steps: Sequence[Step]) -> Progress:
 
 def has_new_plan(text: str, original: str, step: Step, steps: Sequence[Step]) -> bool:
     """Whether a step that has not begun has a checkbox that is in neither PROMPT.md nor `original`."""
-    document = MarkdownDocument(text)
+    document = _parse(text)
     lines, record = document.text.split("\n"), read_records(document, steps).get(step.key)
     if not record or record.ticked:
         return False
@@ -67,7 +69,7 @@ def has_new_plan(text: str, original: str, step: Step, steps: Sequence[Step]) ->
 
 def tick_step(text: str, step: Step, steps: Sequence[Step]) -> str:
     """Tick every checkbox of `step`, first adding its section or a checkbox if either is missing."""
-    document = MarkdownDocument(_add_missing_steps([step], MarkdownDocument(text), steps, SOLE_REPOSITORY))
+    document = _parse(_add_missing_steps([step], _parse(text), steps, SOLE_REPOSITORY))
     lines, record = document.text.split("\n"), read_records(document, steps).get(step.key)
     if record:
         for line in record.unticked:
@@ -77,7 +79,7 @@ def tick_step(text: str, step: Step, steps: Sequence[Step]) -> str:
 
 def reopen_steps(text: str, reopened: Sequence[Step], steps: Sequence[Step]) -> str:
     """Untick every checkbox of the `reopened` steps."""
-    document = MarkdownDocument(text)
+    document = _parse(text)
     lines, records = document.text.split("\n"), read_records(document, steps)
     undone = [records[step.key] for step in reopened if step.key in records]
     for record in undone:
@@ -93,7 +95,7 @@ def restore_deleted_checkboxes(before: str, text: str, kept: Sequence[Step], ste
 
     Checkboxes may be reworded or split, so only a step that now has fewer of them is restored.
     """
-    old, new = MarkdownDocument(before), MarkdownDocument(text)
+    old, new = _parse(before), _parse(text)
     old_lines, lines = old.text.split("\n"), new.text.split("\n")
     old_records, records = read_records(old, steps), read_records(new, steps)
     lost = {}
@@ -109,7 +111,7 @@ def restore_deleted_checkboxes(before: str, text: str, kept: Sequence[Step], ste
 
 def update_step_statuses(text: str, steps: Sequence[Step]) -> str:
     """Mark each finished step as complete, and unmark a step that still has an unfinished piece."""
-    document = MarkdownDocument(text)
+    document = _parse(text)
     lines = document.text.split("\n")
     additions = {}
     for section in {record.section for record in read_records(document, steps).values()}:
@@ -125,7 +127,7 @@ def update_step_statuses(text: str, steps: Sequence[Step]) -> str:
 
 def set_field(text: str, name: str, value: str) -> str:
     """Set one of the `**Name:** value` lines above the steps, adding the line if it is missing."""
-    document = MarkdownDocument(text)
+    document = _parse(text)
     lines, prose = document.text.split("\n"), document.prose.split("\n")
     value = one_line(printable(value))
     after_header = (part for part in document.sections if step_heading(part.title) or is_log_section(part))
@@ -150,7 +152,7 @@ def log_action(text: str, time: str, action: str, outcome: str) -> str:
 
 def add_row(text: str, section: str, columns: Sequence[str], values: Sequence[str]) -> str:
     """Add a row to the table under a heading, adding the heading and the table if they are missing."""
-    document = MarkdownDocument(text)
+    document = _parse(text)
     lines = document.text.split("\n")
     found = next((part for part in document.sections if part.topic == section.lower()), None)
     if not found:

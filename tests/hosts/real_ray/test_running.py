@@ -44,6 +44,22 @@ def test_a_worker_on_a_node_is_confined(project):
     assert project.landed("seen") == "tried\n"
 
 
+def test_a_node_starts_on_work_that_is_still_being_checked(project):
+    check = 'test -e a.txt || exit 0; until [ -e "$CONTROL/go" ]; do sleep 0.05; done'
+    project.configure(merge={"verify": [check]})
+    project.task("TP-001", "echo good > a.txt; tick")
+    project.task("TP-002", "cp a.txt b.txt; tick", after=["TP-001"])
+    project.start()
+    project.await_status("TP-002", "merging")
+
+    assert project.about("TP-002")["buildsOn"] == ["TP-001"]
+    (project.control / "go").touch()
+    project.run("orch-wait")
+
+    assert project.nodes_of("TP-002")[0] in project.cluster.nodes
+    assert project.landed("b.txt") == "good\n" and project.state()["verified"]
+
+
 @pytest.mark.real_exec
 def test_a_batch_lands_from_both_nodes(project):
     project.task("TP-001", "hold; work; tick")

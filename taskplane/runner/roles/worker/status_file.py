@@ -44,8 +44,7 @@ class StatusFile:
         self._write(progress.set_field(text, "Iteration", str(iteration)))
 
     def log(self, action: str, outcome: str) -> None:
-        text = progress.update_step_statuses(self.text(), self._task.steps)
-        self._write(progress.log_action(text, f"{datetime.now(UTC):%Y-%m-%d %H:%M}", action, outcome))
+        self._write(self._with_entry(self.text(), action, outcome))
 
     def next_review_number(self) -> int:
         names = " ".join(path.name for path in self._path.parent.glob(f"{REVIEWS_FOLDER}/R*"))
@@ -64,10 +63,14 @@ class StatusFile:
         self._write(progress.add_row(self.text(), "Discoveries", progress.DISCOVERY_COLUMNS, row))
 
     def complete(self) -> None:
-        self._write(progress.set_field(self.text(), "Status", "✅ Complete"))
-        self.log("Task complete", "every box is ticked")
+        text = progress.set_field(self.text(), "Status", "✅ Complete")
+        self._write(self._with_entry(text, "Task complete", "every checklist item is ticked"))
         marker = f"Completed: {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}\nTask: {self._task.id}\n"
         write_anew(self._path.with_name(DONE_FILE), marker)
+
+    def _with_entry(self, text: str, action: str, outcome: str) -> str:
+        text = progress.update_step_statuses(text, self._task.steps)
+        return progress.log_action(text, f"{datetime.now(UTC):%Y-%m-%d %H:%M}", action, outcome)
 
     def _write(self, text: str) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
