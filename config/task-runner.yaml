@@ -46,7 +46,7 @@ context:
   max_worker_iterations: 20 # Calls of the worker between two reviews.
   no_progress_limit: 3 # Calls in a row that may make no progress.
   max_review_cycles: 2 # How often one review may send the work back.
-  warn_percent: 70 # At this fill of its context, the worker is told to wrap up.
+  warn_percent: 70 # At this context usage, the worker is told to wrap up.
   kill_percent: 85 # At this one, a fresh call takes over.
 
 quality_gate:

@@ -6,7 +6,7 @@ To add a playbook:
    `AttemptAborted(symptom, evidence)`: `runner/roles/worker/attempt.py` does that for a worker's failed call,
    and `runner/calls/retries.py` for a call in any role. The engine sends a `TroubleSeen` event instead.
 3. If no remedy fits, add one to `remedies.py`, and carry it out in `core/decisions/recovery.py`.
-4. Add a row to the table in `docs/supervisor.md`.
+4. Run `make docs`.
 """
 
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ PLAYBOOKS: dict[Symptom, Playbook] = {
         "the work fails a check on the merged tree, which its worker can fix", remedy="restart", tier="safe"
     ),
     "no_progress": Playbook(
-        "several calls got nowhere, so one more of the same would not either",
+        "several calls made no progress, so another needs a new approach",
         remedy="guide",
         tier="safe",
         warns_worker=True,
@@ -107,20 +107,20 @@ PLAYBOOKS: dict[Symptom, Playbook] = {
         free_uses=MAX_LOSSES,
     ),
     "disk_full": Playbook(
-        "the disk is full, so no failure says anything of the work",
+        "the disk is full, so the failure is not the task's",
         remedy="wait",
         tier="always",
         free_uses=MAX_LOSSES,
     ),
     "lost_node": Playbook(
-        "its node is gone or has failed; what it had committed has come home",
+        "its node is gone or has failed; what it had committed is safe on your machine",
         remedy="restart",
         tier="safe",
         free_uses=MAX_LOSSES,
         warns_worker=True,
     ),
     "unfit_node": Playbook(
-        "it could not get going on that node, and another is yet to be tried",
+        "it could not start on that node, and another has not been tried",
         remedy="restart",
         tier="safe",
         free_uses=MAX_LOSSES,
@@ -173,14 +173,14 @@ PLAYBOOKS: dict[Symptom, Playbook] = {
         is_narrated=True,
     ),
     "reverted": Playbook(
-        "someone undid its work on the orch branch, which is no accident", remedy="fail", tier="always"
+        "someone undid its work on the orch branch on purpose", remedy="fail", tier="always"
     ),
     # A reviewer objects, or a worker needs a decision.
     "review_deadlock": Playbook(
-        "its worker and its reviewer do not converge", remedy="guide", tier="bold", hold="review"
+        "its worker and its reviewer cannot agree", remedy="guide", tier="bold", hold="review"
     ),
     "no_verdict": Playbook(
-        "the reviewer gave no usable answer, which says nothing of the work",
+        "the reviewer gave no usable answer, which is not the worker's failure",
         remedy="restart",
         tier="bold",
         hold="review",
@@ -194,7 +194,7 @@ PLAYBOOKS: dict[Symptom, Playbook] = {
         is_narrated=True,
     ),
     "rejected": Playbook(
-        "the reviewer holds that the task should not be done in this way",
+        "the reviewer says that the task should not be done in this way",
         remedy="fail",
         tier="operator",
         hold="review",

@@ -27,12 +27,14 @@ class RemedyText:
 
 REMEDY_TEXTS: dict[Remedy, RemedyText] = {
     "restart": RemedyText(
-        "a worker continues from the saved work", "it may meet the same fault, and costs a call"
+        "a worker continues from the saved work", "it may hit the same error, and costs a call"
     ),
     "guide": RemedyText(
         "the supervisor agent works out an approach for a last worker", "it costs two calls, and may be wrong"
     ),
-    "consult": RemedyText("the supervisor agent picks a remedy", "it costs a call, and may be wrong"),
+    "consult": RemedyText(
+        "the supervisor agent picks a recovery action", "it costs a call, and may be wrong"
+    ),
     "refer": RemedyText("the coordinator answers its question", "it costs a call, and may be an assumption"),
     "start-over": RemedyText(
         "a worker starts from nothing, and the saved work is kept aside", "the task is paid for again"

@@ -17,6 +17,7 @@ from taskplane.sandbox.sandbox import Sandbox
 from taskplane.tasks.task import natural_key
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
+from taskplane.util.text import shortened
 
 _ACP_INITIALIZE = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": 1}}
 
@@ -35,7 +36,7 @@ def check_starts(agent: AgentChoice, sandbox: Sandbox, workdir: Path) -> str:
             raise UserError(message, hint="ask your administrator to allow that, or use another agent")
         return version
     if '"protocolVersion"' not in (reply := _first_reply(agent, probe)):
-        raise _broken_agent(agent, f"does not answer in the Agent Client Protocol: {reply[:300]}")
+        raise _broken_agent(agent, f"does not answer in the Agent Client Protocol: {shortened(reply, 300)}")
     return "answers in the Agent Client Protocol"
 
 

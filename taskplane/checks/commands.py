@@ -15,7 +15,7 @@ from taskplane.sandbox.refusals import with_explanation
 from taskplane.settings.models.config import Config
 from taskplane.util.files import write_anew
 from taskplane.util.redaction import redacted
-from taskplane.util.text import with_newlines
+from taskplane.util.text import shortened, with_newlines
 from taskplane.worktrees.shell import Variables, WorktreeShell
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
@@ -94,7 +94,9 @@ def _run(shell: WorktreeShell, command: str, config: Config, log: Path, variable
         return _ParsedRun(result, TestReport(), [])
     tree = shell.worktree.path
     text, is_whole = read_log(run.log, run.offset)
-    lines = [line[:_MAX_LINE_LENGTH].rstrip() for line in _strip_folder(text, tree).rstrip().split("\n")]
+    lines = [
+        shortened(line.rstrip(), _MAX_LINE_LENGTH) for line in _strip_folder(text, tree).rstrip().split("\n")
+    ]
     written = read_reports(tree, shell.worktree.sandbox.report_files(command), started.stat().st_mtime_ns)
     written = replace(written, failed=tuple(_strip_folder(redacted(name), tree) for name in written.failed))
     tests = merge_reports(written, read_output(lines))

@@ -54,7 +54,7 @@ def answer_problem(
     if not (change := answer.contract):
         return None
     if change.name not in (names := [contract.name for contract in contracts]):
-        return f"{change.name} is no contract; there are: {listed(names, most=100) or 'none'}"
+        return f"{change.name} is not a contract; the contracts are: {listed(names, most=100) or 'none'}"
     if amended.get(change.name, 0) >= MAX_AMENDMENTS:
         return f"{change.name} has been changed {MAX_AMENDMENTS} times, and must now stay as it is"
     new = change.applied_to(contracts)

@@ -56,7 +56,7 @@ def _errors_in(documents: Mapping[str, Any]) -> Iterator[str]:
             validator_class.check_schema(schema)
             validators[file] = validator_class
         except SchemaError as error:
-            yield f"{file} is no JSON Schema: {shortened(error.message, _MESSAGE_LENGTH)}."
+            yield f"{file} is not a JSON Schema: {shortened(error.message, _MESSAGE_LENGTH)}."
 
     def sibling(address: str) -> Resource[Any]:
         """Resolve a `$ref` by its file name alone, so that nothing is fetched from the network."""

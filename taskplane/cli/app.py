@@ -12,6 +12,7 @@ import typer
 from typer import Option
 
 from taskplane.cli.context import say_aside, say_json, say_result
+from taskplane.cli.help import HelpCommand, HelpGroup
 from taskplane.cli.options import AsJson, Directory
 from taskplane.operations.caller import file_errors_as_user_errors
 from taskplane.util.errors import UserError
@@ -92,25 +93,38 @@ def taskplane(
     ] = False,
     _directory: Directory = None,
 ) -> None:
-    """Run a backlog of tasks with coding agents in parallel, and get one verified branch back."""
+    """Run a backlog of tasks with coding agents in parallel, and get one verified branch back.
+
+    \b
+    Most work needs five commands, in this order:
+      taskplane init                        Set up this repository
+      taskplane new TITLE --mission TEXT    Write a task
+      taskplane orch all                    Run the tasks
+      taskplane report                      Read what happened
+      taskplane orch-integrate              Merge the result into your branch
+
+    `taskplane demo` shows a batch with no model, and `taskplane COMMAND --help` explains a command.
+    """
 
 
 def application(first_word: str = "") -> typer.Typer:
     """Build the application. If `first_word` names a command, only that command's module is imported."""
     app = typer.Typer(
         callback=taskplane,
+        cls=HelpGroup,
+        rich_markup_mode=None,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     entries = {name: (panel, module) for panel, group in COMMANDS.items() for name, module in group.items()}
     for name in [first_word] if first_word in entries else entries:
         panel, module = entries[name]
         command = getattr(import_module(f"taskplane.cli.{module}"), name.replace("-", "_"))
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=panel)
+            app.add_typer(command, name=name, cls=HelpGroup, rich_help_panel=panel)
         else:
-            app.command(name, rich_help_panel=panel)(_with_directory_option(command))
+            app.command(name, cls=HelpCommand, rich_help_panel=panel)(_with_directory_option(command))
     return app
 
 

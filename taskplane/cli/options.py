@@ -61,9 +61,7 @@ AgentName = Annotated[str | None, Option(metavar="NAME", help="The agent for tas
 Base = Annotated[str | None, Option(metavar="REF", help="Start from REF, not from HEAD.")]
 ScheduleName = Annotated[
     Literal["eager", "waves"] | None,
-    Option(
-        help="`eager` starts a task once its dependencies have landed; `waves` also awaits the earlier waves."
-    ),
+    Option(help="`eager` starts a task once its dependencies finish; `waves` waits for each wave to land."),
 ]
 Until = Annotated[
     int | None,

@@ -35,7 +35,7 @@ def next_moment(text: str, after: int) -> int:
                     if (found := round(moment.timestamp() * 1000)) > after:
                         return found
             raise typer.BadParameter(f"{typed} has passed")
-    raise typer.BadParameter(f"{text!r} is no time; write one like {_EXAMPLES}")
+    raise typer.BadParameter(f"{text!r} is not a time; write one like {_EXAMPLES}")
 
 
 def _time_of_day(match: re.Match[str]) -> time:

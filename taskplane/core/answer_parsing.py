@@ -61,12 +61,13 @@ def _parse_reply(question: e.OperatorAsked, choice: str, text: str) -> e.Operato
         choice, text = question.wordy, f"{choice} {text}".strip()
     if question.has_default and question.wordy and not _find_option(question.options, choice):
         raise UserError(
-            f"`{choice}` is no choice", hint="say `accept`, or say in a sentence what should change"
+            f"`{choice}` is not one of the choices",
+            hint="say `accept`, or say in a sentence what should change",
         )
     choice = _require_option(question.id, question.options, choice)
     if choice == question.wordy and not text:
-        hint = f'run `taskplane orch-answer {question.id} {choice} "YOUR WORDS"`'
-        raise UserError(f"`{choice}` needs words after it", hint=hint)
+        hint = f'run `taskplane orch-answer {question.id} {choice} "YOUR MESSAGE"`'
+        raise UserError(f"`{choice}` needs a message after it", hint=hint)
     if text and choice not in (question.wordy, "reject"):  # A rejection keeps its reason.
         how = f"send the text with `{question.wordy}`, or leave it out" if question.wordy else "leave it out"
         raise UserError(f"`{choice}` takes no text, so nobody would read yours", hint=how)

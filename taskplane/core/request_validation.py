@@ -260,6 +260,6 @@ def _check_message(batch: BatchState, event: e.WorkersSteered) -> None:
         raise UserError("no task has work left", hint=_SEE_STATUS)
     for id in event.task_ids:
         if (item := find_task(batch, id)).id not in batch.tasks:
-            raise UserError(f"{id} is no worker, and takes no messages", hint=_SEE_STATUS)
+            raise UserError(f"{id} has no worker, so it takes no messages", hint=_SEE_STATUS)
         if item.stage == "succeeded":
             raise UserError(f"{id} has already landed", hint=_revise_hint(id))

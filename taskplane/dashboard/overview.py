@@ -143,7 +143,7 @@ def planning_needs(planning: BatchStatus | None) -> list[Json]:
     """Return a planning run's need for the concurrent run's page, which would otherwise show none."""
     if not (planning and planning.project and (found := operator_needs(planning))):
         return []
-    what = f"The planning of {planning.project.slug} waits for you"
+    what = f"The planning run for {planning.project.slug} waits for you"
     return [{"what": what, "how": found[0].what, "buttons": [], "runId": planning.batch_id}]
 
 

@@ -93,7 +93,7 @@ class Routes:
         with self._cache.locked(request.path_params["batch"]) as cached:
             status = cached.status
         if not status.project:
-            raise NotFound("this batch is no project's, so it has no files")
+            raise NotFound("this batch is not part of a project, so it has no project files")
         return _with_etag(request, project_files(self._workspace, status.project.slug))
 
     def _task(self, request: Request) -> Response:

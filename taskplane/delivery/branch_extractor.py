@@ -248,7 +248,7 @@ class BranchExtractor:
         if (merged := merge_trees(repository.root, tip, head)).conflicts:
             raise UserError(
                 f"the commits added to {self.branch} conflict with new work in {listed(merged.conflicts)}",
-                hint=f"run `git merge {head[:12]}` on that branch, and settle it",
+                hint=f"run `git merge {head[:12]}` on that branch, and resolve the conflict",
             )
         message = f"Merge new work into {self.branch}\n"
         return repository.commit_tree(merged.tree, [tip, head], message, sign=self.config.may_sign)

@@ -79,7 +79,7 @@ class OrchHistory:
             arguments = ("rev-list", "--first-parent", "--no-merges", f"{self.start(repo)}..{tip}", "--")
             if own := git(self.paths.repositories[repo].root, *arguments).stdout.split():
                 commits = f"{counted(len(own), 'commit')} of yours on {self.branch}{in_repo(repo)}"
-                yield f"No draft holds {commits}: {listed([id[:12] for id in own])}."
+                yield f"No pull request has {commits}: {listed([id[:12] for id in own])}."
 
 
 @dataclass(frozen=True, eq=False)

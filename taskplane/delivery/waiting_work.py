@@ -42,7 +42,7 @@ class WaitingWork:
 
     def message_for(self, ids: Sequence[str]) -> str:
         """Say where the work of these tasks is, and how to get it."""
-        state = f"That is {self.merged}" if self.merged else "That waits for integration"
+        state = f"That is {self.merged}" if self.merged else "That branch waits for integration"
         return f"{listed(ids)} already landed on {self.branch}. {state}: run {self.next_step}."
 
 

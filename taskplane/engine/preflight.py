@@ -41,7 +41,7 @@ def check_repository(workspace: Workspace, repo_id: str) -> str:
         if (branch := missing_default_branch(member)) and not Repository(member.root).current_branch():
             raise UserError(
                 f"its HEAD is detached, and it has no branch {branch}, its default_branch",
-                hint=f"check a branch out, or correct {workspace.file}",
+                hint=f"check out a branch, or correct {workspace.file}",
             )
         return f"{repo_id}: {_check_usable(member.root)}"
     except UserError as error:
@@ -67,7 +67,7 @@ def _check_is_root(root: RepoRoot, advice: str) -> None:
         raise UserError(f"there is no folder {root}", hint=f"clone the repository there, or {advice}")
     found = git(root, "rev-parse", "--show-toplevel", accept=(0, 128))
     if found.code:  # It may be a repository all the same, such as one that another user owns.
-        raise UserError(f"git cannot use {root}: {found.error_text}", hint=f"see to that, or {advice}")
+        raise UserError(f"git cannot use {root}: {found.error_text}", hint=f"fix that, or {advice}")
     if not root.samefile(found.line):
         raise UserError(
             f"{root} is not the top of a repository, but a folder in {found.line}",

@@ -240,7 +240,7 @@ class Journal:
         try:
             return Replay(replay(events), events, rows[-1][0])
         except (LookupError, ValueError) as error:
-            raise DamagedJournal(self._path, f"the events of {batch_id} do not add up") from error
+            raise DamagedJournal(self._path, f"the events of {batch_id} are inconsistent") from error
 
     def latest_batch(self) -> BatchState | None:
         ids = self.batch_ids()

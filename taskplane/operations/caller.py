@@ -10,6 +10,7 @@ from typing import TypeVar
 from taskplane.core.events import BaseEvent, Signed
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.redaction import redacted
+from taskplane.util.text import shortened
 
 _MAX_SIGNATURE_LENGTH = 1000
 
@@ -34,7 +35,7 @@ class Caller:
         if not isinstance(event, Signed):
             return event
         given = {"by": redacted(self.actor).strip(), "why": redacted(self.reason).strip()}
-        signature = {field: text[:_MAX_SIGNATURE_LENGTH] for field, text in given.items() if text}
+        signature = {field: shortened(text, _MAX_SIGNATURE_LENGTH) for field, text in given.items() if text}
         return event.model_copy(update=signature)
 
 

@@ -50,7 +50,7 @@ def unverified_warnings(config: Config, tasks: Sequence[Task]) -> list[Problem]:
     warnings = []
     for repo in _unchecked(config, tasks):
         what = "its tasks land" if shown_id(repo) else "the batch is"
-        message = f"nothing checks the merges{in_repo(repo)}, so {what} unverified; {how_to_verify(repo)}"
+        message = f"no check is configured{in_repo(repo)}, so {what} unverified; {how_to_verify(repo)}"
         warnings.append(Problem(message))
     return warnings
 

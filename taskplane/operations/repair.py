@@ -286,7 +286,7 @@ def _dead_engine_mismatches(paths: RunPaths, batch: BatchState) -> Iterator[Mism
     host = create_host(batch, paths, lambda _: None)
     for lane, id in batch.lanes.items():
         if anyio.run(host.probe, lane) == "dead":
-            yield Mismatch(f"lane {lane} has no runner", f"the work on {id} is saved, and taken up again")
+            yield Mismatch(f"lane {lane} has no runner", f"the work on {id} is saved, and the task restarts")
 
 
 def _is_state_file_current(paths: RunPaths, batch: BatchState) -> bool:

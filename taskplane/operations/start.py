@@ -143,7 +143,9 @@ def replace_stopped_batch(workspace: Workspace, caller: Caller) -> None:
     with Journal.open(workspace.journal) as journal:
         previous = journal.latest_batch()
     if previous and previous.stopped_at_start:
-        caller.notify(f"This replaces batch {previous.id}, which a red base stopped before any work.")
+        caller.notify(
+            f"This replaces batch {previous.id}, which stopped before any work as checks failed on the base."
+        )
         request(run := RunReader(workspace, previous.id), caller, BatchAborted())
         run.wait_until_idle()
         for repo, repository in run.paths.repositories.items():

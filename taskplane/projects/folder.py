@@ -10,7 +10,7 @@ from taskplane.tasks.parse.markdown import one_line
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_users_text
 from taskplane.util.redaction import redacted
-from taskplane.util.text import slug, suggestion
+from taskplane.util.text import slug, suggestion, word_slug
 
 IDEA, SPEC, SPEC_DRAFT, PLAN = "idea.md", "spec.md", "spec-draft.md", "plan.md"
 TASKS, VALIDATION, REVIEW, SUMMARY = "tasks", "validation.md", "review.md", "summary.md"
@@ -35,7 +35,12 @@ class ProjectFolder:
     @classmethod
     def of_idea(cls, workspace: Workspace, idea: str) -> "ProjectFolder":
         """Return the idea's folder. The folder's name finds it too, but no other idea does."""
-        plain = cls(workspace, slug(idea, _MAX_SLUG))
+        plain = cls(workspace, word_slug(idea, _MAX_SLUG))
+        if idea != plain.slug:
+            stem = word_slug(idea, _MAX_SLUG - _TAG_LENGTH - 1)
+            for file in sorted((workspace.root / PROJECTS).glob(f"{stem}*/{IDEA}")):
+                if (found := cls(workspace, file.parent.name)).matches_idea(idea):
+                    return found
         if plain.slug and (idea == plain.slug or plain.matches_idea(idea)):
             return plain
         return cls._tagged(workspace, idea, _normalized(idea))
@@ -51,7 +56,7 @@ class ProjectFolder:
     @classmethod
     def _tagged(cls, workspace: Workspace, text: str, whole: str) -> "ProjectFolder":
         tag = hashlib.sha256(whole.encode(errors="replace")).hexdigest()[:_TAG_LENGTH]
-        return cls(workspace, f"{slug(text, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
+        return cls(workspace, f"{word_slug(text, _MAX_SLUG - _TAG_LENGTH - 1) or 'project'}-{tag}")
 
     def matches_idea(self, idea: str) -> bool:
         return _normalized(self.read(IDEA) or idea) == _normalized(idea)

@@ -21,6 +21,7 @@ from taskplane.util.model import Model
 from taskplane.util.processes import ProcessId
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import RepoRoot, WorkspaceRoot
+from taskplane.util.text import shortened
 from taskplane.worktrees.confinement import worktree_sandbox
 from taskplane.worktrees.run_paths import RUNNER_LOCK, private_worktree
 from taskplane.worktrees.shell import LINKS_FOLDER, WorktreeShells
@@ -173,7 +174,7 @@ class Lane(Model):
 
 
 def as_remark(text: str) -> str:
-    return " ".join(redacted(text).split())[:_REMARK_LENGTH]
+    return shortened(" ".join(redacted(text).split()), _REMARK_LENGTH)
 
 
 def read_job(folder: Path) -> Job | None:

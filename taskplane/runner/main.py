@@ -89,7 +89,7 @@ def _run_attempt(ctx: AttemptContext, notepad: NotepadServer) -> None:
     if outcome != "finished":
         ctx.transcript.outcome(reason, good=False)
     elif job.role in ("worker", "merger"):
-        ctx.transcript.outcome("Finished, and handed over for merging.", good=True)
+        ctx.transcript.outcome("Finished, and sent to the merge queue.", good=True)
     end_attempt(ctx.lane, job, outcome, reason, hold, question)
     for repo in ctx.repos.values():
         repo.shell.notice_lock_changes(job.config)

@@ -23,7 +23,7 @@ from taskplane.settings.roles import role_warnings
 from taskplane.settings.sandbox_overrides import drop_sandbox_keys, sandbox_entries_from_environment
 from taskplane.settings.workspace.layout import Workspace
 from taskplane.util.errors import Problem, UserError
-from taskplane.util.text import slug
+from taskplane.util.text import shortened, slug
 
 OPERATOR_VARIABLE = "TASKPLANE_OPERATOR_ID"
 OPERATOR_KEY = ("orchestrator", "orchestrator", "operatorId")
@@ -137,5 +137,5 @@ def _explain_invalid(error: ErrorDetails, entries: Mapping[Key, SettingEntry]) -
         return entry.origin.problem(f"{dotted(key)} is missing")
     rule = error["ctx"]["error"] if error["type"] == "value_error" else f"must be {allowed_values(key)}"
     found = "nothing" if entry.value is None else json.dumps(entry.value, ensure_ascii=False)
-    shown = found if len(found) < 80 else f"{found[:77]}..."
+    shown = shortened(found, 80)
     return entry.origin.problem(f"{dotted(written)} {rule}; found {shown}")

@@ -45,7 +45,7 @@ _ALL = (
         thinking="max",
         temperature=0.3,
         guidance="The first idea is probably wrong here. Write down what must always hold, and how each "
-        "explanation or design could be shown false; then try to. Reproduce a fault before you fix it, and "
+        "explanation or design could be shown false; then try to. Reproduce a bug before you fix it, and "
         "leave a test that fails without your change.",
         keywords="debug/debugging, race condition/data race, deadlock/livelock, concurrency/concurrent, "
         "root cause, architecture/architectural, algorithm, distributed, memory leak, invariant, "

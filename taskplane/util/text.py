@@ -22,6 +22,7 @@ _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u2060\ufeff]")
 # Unicode normalization sorts a letter's accents in quadratic time, so it is given bounded pieces.
 _NON_ASCII = re.compile(r"[A-Za-z]?[^\0-\x7f]{1,1000}")
 _LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
+_LONGEST_WORD = 25
 _MAX_COMPARED_LENGTH = 100  # Comparing two names takes quadratic time.
 
 
@@ -61,7 +62,11 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    """Cut text to `most` characters and mark the cut, between two words unless the last is very long."""
+    if len(text) <= most:
+        return text
+    space = text.rfind(" ", max(most // 2, most - _LONGEST_WORD), most)
+    return f"{text[: space if space > 0 else most - 1]}…"
 
 
 def wrapped(
@@ -84,6 +89,12 @@ def slug(text: str, most: int) -> str:
     """Reduce text to lower-case letters, digits and hyphens: safe in refs, paths and tmux session names."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
     return "-".join(re.findall("[a-z0-9]+", plain))[:most].rstrip("-")
+
+
+def word_slug(text: str, most: int) -> str:
+    """Like `slug`, but end with a whole word, unless the first word is too long."""
+    longer = slug(text, most + 2)
+    return longer if len(longer) <= most else longer[: most + 1].rpartition("-")[0] or longer[:most]
 
 
 def normalize_name(name: str) -> str:

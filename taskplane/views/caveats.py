@@ -18,3 +18,7 @@ def caveats(task: TaskStatus) -> list[str]:
 
 def caveats_in(summary: str) -> list[str]:
     return [found for found in _CAVEAT.findall(summary) if not _NONE.fullmatch(found)]
+
+
+def without_caveats(summary: str) -> str:
+    return _CAVEAT.sub("", summary).strip(" \n*_") or summary

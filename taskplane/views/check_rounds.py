@@ -48,7 +48,7 @@ def _purpose(
     if isinstance(event, e.OldTestsChecked):
         return f"Rerun with the tests as they were before {event.task_id} changed them"
     if any(failures(each.results) for each in earlier):
-        return "Rerun with fewer tasks, to find the one at fault"
+        return "Rerun with fewer tasks, to find the one that fails"
     return "Rerun on a new merge" if is_new_merge else ""
 
 

@@ -180,7 +180,7 @@ def _describe(event: e.Event) -> str | _Minor:
             call = f"{event.role} call of {event.agent}"
             return _Minor(f"{call} ended after {event.seconds:.0f} s, cost {cost}")
         case e.BoxesCounted():
-            return _Minor(f"has {event.ticked} of {event.total} boxes ticked")
+            return _Minor(f"has {event.ticked} of {event.total} checklist items ticked")
         case e.AttemptEnded():
             return _Minor(f"attempt {event.attempt} {event.outcome.replace('_', ' ')}")
         case e.AttemptBegan() | e.TurnBegan() | e.TurnEnded() | e.SegmentRequested():
@@ -191,7 +191,8 @@ def _describe(event: e.Event) -> str | _Minor:
             return f"has its work saved on {event.branch}{in_repo(listed(list(event.work)))}"
         case e.BaselineChecked():
             branch, red = "base" if event.is_base else "orch branch", failures(event.results)
-            return f"The {branch} is red: {'; '.join(red)}" if red else _Minor(f"The {branch} is green")
+            text = f"Checks fail on the {branch}: {'; '.join(red)}"
+            return text if red else _Minor(f"Checks pass on the {branch}")
         case e.EarlyBaseMerged(base=base):
             how = "can start on" if base.commits else "waits, as the branch conflicts with"
             return _Minor(f"{how} the work of {listed(list(base.works))}")
@@ -246,7 +247,7 @@ def _describe(event: e.Event) -> str | _Minor:
         case e.PlanWritten():
             return f"The plan is written, with {listed(event.task_ids)}"
         case e.ExecutionChosen():
-            return f"Execution as {event.execution}: {event.why}"
+            return f"The tasks run in {event.why}"
         case e.TasksAdded(purpose="follow-up"):
             added = [f"{id} for {link.child}" for id, link in event.duties.items()]
             return f"Added the follow-up {listed(added)}, which was tested on an earlier contract"
@@ -270,7 +271,7 @@ def _describe(event: e.Event) -> str | _Minor:
 def _assignment(event: e.TaskAssigned) -> str:
     match event.role:
         case "consultant":
-            return f"is asked, in lane {event.lane}"
+            return f"started in lane {event.lane}"
         case "merger":
             return f"has a conflict; the merger starts in lane {event.lane}"
         case "reviewer" | "supervisor":
@@ -299,4 +300,4 @@ def _handover(handover: Handover) -> str:
         handover.error,
     )
     first_lines = (fact.partition("\n")[0] for fact in facts if fact)
-    return f"{handover.child} is {'not ' if handover.error else ''}handed over: {'; '.join(first_lines)}"
+    return f"{handover.child} is {'not ' if handover.error else ''}delivered: {'; '.join(first_lines)}"

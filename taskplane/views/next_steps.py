@@ -53,7 +53,7 @@ def review_step(status: BatchStatus) -> str | None:
         steps.append(f"review {' and '.join(places)}")
     elif not steps or any(child.outcome == "tidied" for child in project.children):
         return None
-    tidy = "" if project.stop else f"; then `taskplane clean {project.slug} --branches` tidies up"
+    tidy = "" if project.stop else f"; then `taskplane clean {project.slug} --branches` deletes them"
     return " and ".join(steps) + tidy
 
 
@@ -137,7 +137,7 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
         ids = " ".join(project.published_task_ids)
         autopilot = f"`taskplane autopilot {project.slug}`"
         steps.append(
-            f"{autopilot} runs and tests the children, and hands each over"
+            f"{autopilot} runs and tests the children, and delivers each"
             if project.has_children
             else f"`taskplane orch {ids}` runs the tasks; {autopilot} does so with QA and validation"
         )
@@ -146,9 +146,9 @@ def next_steps(status: BatchStatus, *, has_branch: bool = True) -> list[str]:
         target = listed(sorted(base or "your branch" for base in bases))
         is_validated = not project or (project.has_ended and not project.stop)
         caveat = "" if is_validated else ", although it is not validated"
-        steps.append(f"`taskplane orch-integrate` brings what landed into {target}{caveat}")
+        steps.append(f"`taskplane orch-integrate` merges the landed work into {target}{caveat}")
     if status.merged and not status.merged.is_pulled:
-        steps.append(f"{pull_hint(status.merged)} brings what landed into your branch")
+        steps.append(f"{pull_hint(status.merged)} merges the landed work into your branch")
     return [*steps, *filter(None, [review_step(status)])]
 
 
@@ -269,7 +269,7 @@ def _stopped_project_hint(project: ProjectStatus) -> str:
         case "NO_ANSWER":
             return f"`taskplane logs {project.stopped_by[0]}` shows why; {again} asks again"
         case "NOT_DELIVERED":
-            return f"fix the cause, and {again} tries the hand-over again"
+            return f"fix the cause, and {again} tries the delivery again"
         case _ if failed := [child.name for child in project.children if child.outcome == "failed"]:
             guided = f"`{project.command} --guidance {shlex.quote(f'{failed[0]}=WHAT TO DO')}`"
             return f"{again} retries what has failed, and continues; {guided} also tells its worker how"
@@ -282,14 +282,14 @@ def _stopped_project_hint(project: ProjectStatus) -> str:
             )
         case "PHASE1_AMBIGUOUS":
             return (
-                f"give a clearer idea, or settle the gaps in `taskplane plan {slug} --interview`; "
+                f"give a clearer idea, or fill the gaps with `taskplane plan {slug} --interview`; "
                 f"or complete spec-draft.md, rename it to spec.md, and run {again}"
             )
         case "PHASE2_NO_CONSENSUS" if f"{project.folder}/plan.md" in project.files:
             accept = f"`taskplane autopilot {slug} --accept-plan`"
-            return f"{accept} runs the plan as it is; or edit spec.md, and {again} plans anew"
+            return f"{accept} runs the plan as it is; or edit spec.md, and {again} makes a new plan"
         case "PLAN_NOT_APPROVED" if project.mode == "review":
             return f"fix the plan, then {again}"
         case "PHASE2_NO_CONSENSUS" | "PLAN_NOT_APPROVED":
-            return f"edit spec.md, and {again} plans anew"
-    return f"{again} checks the branch afresh and continues fixing; you may commit to it first"
+            return f"edit spec.md, and {again} makes a new plan"
+    return f"{again} checks the branch again and continues fixing; you may commit to it first"

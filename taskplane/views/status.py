@@ -77,7 +77,7 @@ class BatchStatus(Model):
     base_branch: str | None
     orch_branch: str
     engine_pid: int | None
-    at_rest: bool
+    at_rest: bool  # The batch is idle: it has ended, or nothing can move until you act.
     pause_requested: bool
     needs_resume: bool  # False if it only waits for answers, or for nothing.
     until: int | None  # Nothing new starts after this time.
@@ -86,20 +86,20 @@ class BatchStatus(Model):
     engine_restarts: int
     tmux_socket: str
     cluster: str | None  # The cluster's address.
-    awaits_head: bool
-    sandbox: BackendName
+    awaits_head: bool  # The cluster's head is lost.
+    sandbox: BackendName  # If nodes differ, the weakest.
     started_at: int
     updated_at: int
     ended_at: int | None
     integrated_at: int | None
     merged: MergedInto | None = None  # Merged without Taskplane. Only git knows, so the state file lacks it.
-    verified: bool
+    verified: bool  # Every check passed.
     base_failures: list[str]  # The checks that failed before anything landed.
     branch_failures: list[str]  # The checks that fail on the orch branch, but did not on the base.
-    stopped_by: list[FailingCheck]
+    stopped_by: list[FailingCheck]  # The checks for which the batch pauses.
     checking_base: bool  # No agent starts until the base has been checked.
     running_check: RunningCheck | None
-    flaky_tests: list[str]
+    flaky_tests: list[str]  # These passed only when they were run again.
     merge_queue: list[str]
     checking: list[str]  # The queued tasks whose merges are being verified.
     cost_usd: float | None

@@ -9,7 +9,7 @@ from taskplane.util.clock import format_timestamp, now
 from taskplane.util.roots import in_repo
 from taskplane.util.text import counted, dollars, duration, listed, shortened, wrapped
 from taskplane.views.activity import attempt_text, check_text, condition, lane_activity
-from taskplane.views.caveats import caveats
+from taskplane.views.caveats import caveats, without_caveats
 from taskplane.views.crossrepo_status import ChildStatus
 from taskplane.views.estimate import RemainingEstimate
 from taskplane.views.health import awaits_only_answers, concerns, shared_wait
@@ -121,7 +121,7 @@ def _task_lines(status: BatchStatus, every_task: bool) -> Iterator[str]:
         repos = f"  [{' → '.join(map(repo_of, task.segment_ids))}]" if task.segment_ids else ""
         yield f"  {task.task_id:{width}}  {condition(task, status):9}  {task.title}{repos}{cost}"
         if every_task and task.status == "succeeded" and task.summary:
-            first_paragraph = task.summary.partition("\n\n")[0]
+            first_paragraph = without_caveats(task.summary).partition("\n\n")[0]
             yield f"      {shortened(one_line(first_paragraph), _SUMMARY_LENGTH)}"
         notes = _lane_notes(task, status) if task.task_id in in_lanes else []
         yield from (f"      {note}" for note in [*notes, *_notes(task)])
@@ -146,13 +146,17 @@ def _check_lines(status: BatchStatus) -> Iterator[str]:
         yield from wrapped(f"The merge queue is {check_text(status.running_check, now())}.")
     stopping = {check.summary for check in status.stopped_by}
     if not status.verified:  # In a verified batch, the base's failures have been fixed.
-        yield from (f"Red on the base: {check}" for check in status.base_failures if check not in stopping)
-    yield from (f"Red on the orch branch: {red}" for red in status.branch_failures if red not in stopping)
+        yield from (
+            f"Checks fail on the base: {check}" for check in status.base_failures if check not in stopping
+        )
+    yield from (
+        f"Checks fail on the orch branch: {red}" for red in status.branch_failures if red not in stopping
+    )
     for check in status.stopped_by:
-        yield f"Red on {failing_branch_name(status)}: {check.summary}"
+        yield f"Checks fail on {failing_branch_name(status)}: {check.summary}"
         yield from (f"    {line}".rstrip() for line in check.output.strip("\n").splitlines()[-_OUTPUT_LINES:])
         if check.log:
-            yield f"  All of its output is in {check.log}"
+            yield f"  The full output is in {check.log}"
     if status.flaky_tests:
         yield f"Flaky: {listed(status.flaky_tests, most=30)}"
 
@@ -191,7 +195,7 @@ def _notes(task: TaskStatus) -> list[str]:
     waiting = "kept for a retry" if task.status in ("failed", "skipped") else "not delivered yet"
     for message in task.messages:
         state = f"delivered at {format_timestamp(message.delivered_at)}" if message.delivered_at else waiting
-        notes.append(f"message {message.number}, {state}: {message.text.splitlines()[0][:60]}")
+        notes.append(f"message {message.number}, {state}: {shortened(message.text.splitlines()[0], 60)}")
     if silenced := [str(change) for change in task.suite_changes if change.kind in ("removed", "skipped")]:
         notes.append(f"it {listed(silenced, most=3)}")
     if task.status == "succeeded":

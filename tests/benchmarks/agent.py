@@ -7,6 +7,9 @@ import os
 import sys
 import time
 
+if "--version" in sys.argv:  # `orch` tries an agent that is driven as a CLI.
+    sys.exit(print("99.0.0"))
+
 CONTROL, TASK = os.environ["CONTROL"], os.environ["TASKPLANE_TASK_ID"]
 STATUS = f"{os.environ['TASKPLANE_TASK_DIR']}/STATUS.md"
 _CHAT_SECONDS, _CHATS_A_BOX = 0.5, 10

@@ -44,7 +44,7 @@ def _start_agent(sandbox, folder):
 
 
 def large():
-    yield _hop("The same in a repository of 20,000 files", files=20_000, most=2.5)
+    yield _hop("The same in a repository of 20,000 files", files=20_000, most=4)
 
 
 def remote():

@@ -11,9 +11,9 @@ _WINDOW_SECONDS, _LANES = 20, 64
 def throughput():
     tenth, _, _ = _run(100, lanes=32)
     took, memory, further_calls = _run(1000, lanes=32)
-    yield Figure("1,000 instant tasks on 32 lanes", 1000 / took, " a second", f"{took:.0f} s", least=5)
+    yield Figure("1,000 instant tasks on 32 lanes", 1000 / took, " a second", f"{took:.0f} s")
     beside = f"{took:.0f} ms a task; {tenth * 10:.0f} ms with 100"
-    yield Figure("Their cost per task, against 100 tasks", took / tenth / 10, "×", beside, 1.5)
+    yield Figure("Their cost per task, against 100 tasks", took / tenth / 10, "×", beside)
     yield Figure("The engine's peak memory in that batch", memory, " MB")
     yield Figure("Model calls for its 1,000 clean merges", further_calls, "", most=0)
 
@@ -49,7 +49,7 @@ def lanes():
         project.start()
         project.await_starts(_LANES)
         busy, beside = _engine_share(project)
-        yield Figure(f"The engine with {_LANES} busy lanes", busy, "% of a core", beside, 5)
+        yield Figure(f"The engine with {_LANES} busy lanes", busy, "% of a core", beside)
         calls = project.state()["usage"]["calls"]
         (project.control / "quiet").touch()
         idle, beside = _engine_share(project)

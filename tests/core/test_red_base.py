@@ -94,4 +94,4 @@ def test_a_failure_that_appears_after_a_landing_is_not_blamed_on_the_base(tmp_pa
     status, output = status_of(sim, tmp_path), output_of(sim, tmp_path)
     assert (status.phase, status.base_failures, status.verified) == ("paused", [], False)
     assert "dated" in status.branch_failures[0]
-    assert "Red on the orch branch" in output and "base is red" not in output and "on the base" not in output
+    assert "Checks fail on the orch branch" in output and "on the base" not in output

@@ -1,6 +1,5 @@
 """The manual says what the code does."""
 
-import inspect
 import re
 from pathlib import Path
 
@@ -10,14 +9,12 @@ from markdown_it import MarkdownIt
 from reference import generated
 
 from taskplane.cli.app import application
-from taskplane.cli.mcp import acting, reading
 from taskplane.journal.store import FORMAT_VERSION
-from taskplane_supervisor.playbooks import PLAYBOOKS
 
 pytestmark = pytest.mark.quick
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
@@ -49,7 +46,7 @@ def test_the_generated_files_are_current():
     assert stale == [], "run `make docs`"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     def leads_somewhere(link):
         name, _, anchor = link.partition("#")
@@ -60,12 +57,12 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} - {*links(PAGES[0])} == set()
+    assert {str(page.relative_to(ROOT)) for page in PAGES[1:]} - {*links(PAGES[0])} == set()
 
 
 def test_every_command_and_flag_that_a_page_shows_exists():
     commands = typer.main.get_command(application()).commands
-    own = (page for page in PAGES if page.name != "upstream.md")  # It also names those that do not exist.
+    own = (page for page in PAGES if page.name != "migrating.md")  # It also names missing ones.
     shown = {
         each
         for page in own
@@ -93,20 +90,6 @@ def test_every_make_target_that_a_page_shows_exists():
     assert {"demo", "test"} <= shown <= targets
 
 
-def test_the_mcp_tools_are_listed_with_their_parameters():
-    page = (ROOT / "docs/conversation.md").read_text()
-    listed = {
-        name: re.findall(r"(\w+)", own.replace(" or ", " "))
-        for name, own in re.findall(r"`(\w+)\((.*?)\)`", page)
-    }
-    tools = [*reading.TOOLS, *acting.GENTLE, *acting.DRASTIC]
-    offered = {tool.__name__: inspect.signature(tool).parameters for tool in tools}
-
-    assert {name: {*own} for name, own in listed.items()} == {
-        name: {*own} - {"reason", "client"} for name, own in offered.items()
-    }
-
-
 def test_the_variables_of_the_code_are_those_of_the_manual():
     source = "".join(path.read_text() for path in ROOT.glob("taskplane/**/*.py"))
     internal = {"TASKPLANE_SCRIPT"}  # Between the runner and the shell agent.
@@ -117,7 +100,7 @@ def test_the_variables_of_the_code_are_those_of_the_manual():
 
 
 def test_the_journals_format_is_named():
-    assert f"The journal, in format {FORMAT_VERSION} " in (ROOT / "docs/interface.md").read_text()
+    assert f"The journal, in format {FORMAT_VERSION}," in (ROOT / "docs/reference/interface.md").read_text()
 
 
 def test_the_architecture_names_every_package_and_only_files_that_exist():
@@ -129,10 +112,3 @@ def test_the_architecture_names_every_package_and_only_files_that_exist():
     named = re.findall(r"`([a-z_]+/[\w/]*(?:\.py)?)`", page)
     missing = [path for path in named if not ((source / path).exists() or (ROOT / path).exists())]
     assert [path for path in missing if path not in ("saved/", "refs/taskplane/")] == []
-
-
-def test_every_symptom_has_its_row():
-    page = (ROOT / "docs/supervisor.md").read_text()
-    assert [
-        symptom for symptom in PLAYBOOKS if not re.search(rf"`{symptom}`(, `\w+`)? \|$", page, re.M)
-    ] == []

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -12,11 +13,10 @@ from support.terminal import Pane
 pytestmark = [pytest.mark.quick, pytest.mark.real_exec]
 
 README = (Path(__file__).parents[2] / "README.md").read_text()
-_, FROM_TASKS, FROM_AN_IDEA = (
+_, *FROM_TASKS, FROM_AN_IDEA = (
     [shlex.split(line, comments=True)[1:] for line in block.splitlines()]
     for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL)
 )
-PROMPT = "# Task: TP-001 - Add a search\n\n## Steps\n\n### Step 1: Search\n\n- [ ] It finds a word\n"
 
 
 @pytest.fixture
@@ -34,10 +34,13 @@ def test_from_tasks_to_an_integrated_branch(project):
     project.run("config", "--user", "agents.mine.command", json.dumps(agent))
     project.run("config", "--user", "defaultAgent", "mine")
     project.run("config", "--user", "maxRetries", "0")
-    project.script("TP-001", "[ $CALL != 1 ] || { echo No index yet; hold; exit 1; }; work; tick")
-    endings = iter([1, 0])
+    project.script(
+        "TP-001", "[ $CALL != 1 ] || { echo No index yet; hold; exit 1; }; work; echo $CALL >> calls; tick"
+    )
+    project.script("TP-001", "verdict APPROVE", "reviewer")
+    endings = iter([1, 0, 0])
 
-    for words in FROM_TASKS:
+    for words in chain(*FROM_TASKS):
         match words[0]:
             case "attach":
                 project.await_holding("TP-001")
@@ -49,13 +52,11 @@ def test_from_tasks_to_an_integrated_branch(project):
                 project.run(*words, code=next(endings))
             case "logs":
                 assert "No index yet" in project.run(*words)
-            case "new":
-                project.run(*words)
-                next(project.root.glob("taskplane-tasks/TP-001-*/PROMPT.md")).write_text(PROMPT)
             case _:
                 project.run(*words)
 
-    assert project.file_on("main", "out/TP-001") == "TP-001\n"
+    assert project.file_on("main", "calls") == "2\n3\n"
+    assert project.git("log", "-1", "--format=%s") == "Add a search"
 
 
 def test_from_an_idea_to_a_validated_branch(project):

@@ -59,7 +59,7 @@ TOOLS = (
 
 def explained(heading):
     """The names in the first column of the table under that heading."""
-    section = (REPOSITORY / "docs/upstream.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    section = (REPOSITORY / "docs/migrating.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
     rows = [line.split("|") for line in section.splitlines() if line.startswith("| ")]
     return {name for _, names, why, *_ in rows if why.strip() for name in re.findall(r"`(.+?)`", names)}
 

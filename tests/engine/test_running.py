@@ -193,7 +193,7 @@ def test_a_usual_mistake_gets_its_cause_and_the_next_command(project, mistake, o
 def test_missing_checks_are_warned_of(project):
     project.task("TP-1")
     output = project.finish()
-    assert "nothing checks the merges" in output and "landed, unverified" in output
+    assert "no check is configured" in output and "landed, unverified" in output
     assert project.state()["verified"] is False
 
 

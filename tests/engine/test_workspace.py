@@ -62,7 +62,7 @@ def test_a_task_in_a_repository_without_checks_is_unverified_and_strict_refuses_
     workspace.configure(verification={"mode": "strict"})
     assert "no check is set in web" in workspace.finish(code=2)
     workspace.configure()
-    assert "nothing checks the merges in web" in workspace.finish()
+    assert "no check is configured in web" in workspace.finish()
     assert [task["verified"] for task in workspace.state()["tasks"]] == [True, False]
     assert not workspace.state()["verified"]
 

@@ -77,7 +77,7 @@ def test_on_a_red_base_that_is_allowed_only_new_failures_block(project):
     project.configure(merge={"verify": [PYTEST]}, failure={"maxRetries": 0}, verification={"flakyReruns": 0})
     project.task("TP-1")
     project.task("TP-2", "touch broken; tick", after=["TP-1"])
-    assert "The base is red" in project.finish("--allow-red-base", code=1)
+    assert "Checks fail on the base" in project.finish("--allow-red-base", code=1)
 
     assert "test_it::test_old" in project.state()["baseFailures"][0] and "test_old" in project.prompt("TP-1")
     assert (project.about("TP-1")["status"], project.about("TP-1")["verified"]) == ("succeeded", False)

@@ -42,7 +42,7 @@ def lanes(count):
         (WEB, WEB + "    path: other\n", 8, "the key path is already on line 7"),
         (WEB, "\tpath: web\n", 7, "not valid YAML"),
         ("  web:\n" + WEB, "  web: web\n", 6, "repos.web must be a section"),
-        ("  web:", "  my_web:", 6, "is no valid ID: use letters, digits and hyphens, as in my-web"),
+        ("  web:", "  my_web:", 6, "is not a valid ID: use letters, digits and hyphens, as in my-web"),
         ("  web:", "  api:", 6, "the key api is already on line 4"),
         ("  web:", "  API:", 6, "is already on line 4"),
         ("repos:", "repos: {}\nold:", 1, "repos must list at least one repository"),
@@ -53,8 +53,8 @@ def lanes(count):
         ("plans/tasks", "plans/absent", 9, "there is no such folder"),
         ("path: plans", "path: ../plans", 2, "must be inside the workspace's folder"),
         ("  default_repo: api\n", "", 8, "routing.default_repo is missing"),
-        ("default_repo: api", "default_repo: apo", 10, "apo, which is no repository of the workspace"),
-        (LAST, "  task_packet_repo: docs\n", 11, "docs, which is no repository of the workspace"),
+        ("default_repo: api", "default_repo: apo", 10, "apo, which is not a repository of the workspace"),
+        (LAST, "  task_packet_repo: docs\n", 11, "docs, which is not a repository of the workspace"),
         (LAST, LAST + "  strict: null\n", 12, "routing.strict must be true or false"),
         (LAST, LAST + "  strict:\n", 12, "routing.strict must be true or false"),
         (LAST, LAST + "  strict: 'true'\n", 12, "routing.strict must be true or false"),
@@ -161,7 +161,7 @@ def test_a_repositorys_settings_come_from_the_config_then_the_file_then_those_fo
 def test_the_config_cannot_set_an_unknown_repository(workspace):
     workspace.configure({"workspace": {"repos": {"wbe": {"verify": []}}}})
 
-    assert "json:5: workspace.repos.wbe.verify names wbe, which is no repository" in workspace.error()
+    assert "json:5: workspace.repos.wbe.verify names wbe, which is not a repository" in workspace.error()
 
 
 def test_the_config_alone_makes_no_workspace(project):

@@ -121,10 +121,10 @@ def test_the_plan_gives_its_reasons_and_names_what_is_wrong(project, plan):
     project.write("taskplane-tasks/TP-3/PROMPT.md", "# Task: TP-3 - Job\n\n**Agent:** nobody\n")
     result = project.run("orch-plan")
     shown = " ".join(result.out.split())
-    assert "TP-1: ultrabrain (stated), high tier → claude (opus) as db, thinking high" in shown
-    assert "TP-2: writing (readme, guide), medium tier → codex (mini)" in shown
+    assert "TP-1: claude (opus) as db, thinking high, high tier, category ultrabrain" in shown
+    assert "TP-2: codex (mini), medium tier, category writing (from: readme, guide)" in shown
     assert "there is no agent named nobody" in shown
-    assert 'PROMPT.md:3: "writting" is no category, and is ignored; the nearest is writing' in result.err
+    assert 'PROMPT.md:3: "writting" is not a category, and is ignored; the nearest is writing' in result.err
 
     project.write("taskplane-tasks/TP-3/PROMPT.md", "# Task: TP-3 - Job\n\n**Role:** dba\n")
     result = project.run("orch-plan")

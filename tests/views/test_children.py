@@ -94,7 +94,7 @@ def test_a_finished_project_is_to_be_reviewed_with_what_was_assumed_and_not_inte
     assert status.warnings == ["the extension lint, at post-run, failed: It said"]
     assert next_steps(status) == [
         f"read {FILES[0]} and review the staged changes in each worktree; "
-        "then `taskplane clean eta --branches` tidies up"
+        "then `taskplane clean eta --branches` deletes them"
     ]
     shutil.rmtree(project.root / "review")
     status = status_after(*events)
@@ -114,7 +114,7 @@ def test_a_failed_push_is_no_success_and_is_tried_again_before_anything_is_tidie
     assert status.project.phases[-1].state == "passed" and status.project.stop
     assert "https://example.com/pull/1" in said(status) and "the remote refused" in said(status)
     assert next_steps(status) == [
-        "fix the cause, and `taskplane autopilot eta` tries the hand-over again",
+        "fix the cause, and `taskplane autopilot eta` tries the delivery again",
         f"read {FILES[0]} and review the draft pull requests",
     ]
 
@@ -158,7 +158,7 @@ def test_a_failed_child_blocks_its_dependent_and_can_be_given_guidance(status_af
         (handed("api", worktree="review/api"), "api is handed over: branch eta/api; staged in review/api"),
         (
             handed("web", remarks=["One\nTwo"], error="the remote refused"),
-            "web is not handed over: branch eta/web; One; the remote refused",
+            "web is not delivered: branch eta/web; One; the remote refused",
         ),
     ],
 )

@@ -38,7 +38,9 @@ def orch(
 ) -> None:
     """Run tasks and show progress until they finish or pause.
 
-    The work lands on a new orch/ branch, and your checkout stays as it is. Ctrl-C stops only the following.
+    The work lands on a new orch/ branch, and your checkout stays as it is.
+
+    Ctrl-C detaches; the batch keeps running.
     """
     red_base = allow_red_base or None
     overrides = Overrides(
@@ -63,7 +65,7 @@ def orch_wait(as_json: AsJson = False) -> None:
 
 
 def orch_pause(as_json: AsJson = False) -> None:
-    """Start no further agent call. Running calls end in their own time."""
+    """Pause the batch. Running agent calls finish, and no new one starts."""
     show_receipt(pause_run(current_workspace(), operator()), as_json)
 
 
@@ -79,7 +81,7 @@ def orch_resume(
 ) -> None:
     """Resume a batch that was paused or stopped, or whose engine died.
 
-    It takes up the config as it is now, and follows the batch as `orch` does.
+    It reloads the config, and follows the batch as `orch` does.
     """
     receipt = resume_run(
         current_workspace(), operator(), force=force, until=until, allow_red_base=allow_red_base

@@ -36,15 +36,15 @@ _CHANGE = "Tell customers when their order arrives"
 _SHELL_NOTICE = "No model is involved: the shell agent runs the sh blocks in each task."
 _SCRIPTED_NOTICE = (
     "No model is involved: every answer in this demo is scripted, and so is the workers' code.\n"
-    "The conductor, the lanes, the checks and the merges are real."
+    "The phases, the lanes, the checks and the merges are real."
 )
 
 
 def demo(
     kind: Annotated[DemoKind, Argument(help="What to show.")] = "batch",
-    agent: Annotated[str, Option(metavar="NAME", help="A real agent, in the place of scripts.")] = "shell",
+    agent: Annotated[str, Option(metavar="NAME", help="Use a real agent instead of scripts.")] = "shell",
 ) -> None:
-    """Create a small project in a temporary folder, run its tasks or its idea, and show the result."""
+    """Run a sample project in a temporary folder, with no model."""
     agent = choose_agent(Config(), agent)
     if kind == "workspace":
         _check_node()
@@ -63,7 +63,7 @@ def demo(
     if kind == "autopilot":
         _run(root, "taskplane", "autopilot", _IDEA, "--name", "notes", "--agent", agent)
     else:
-        _run(root, "taskplane", "orch-plan", "all")
+        _run(root, "taskplane", "orch-plan", "all", "--agent", agent)
         _run(root, "taskplane", "orch", "all", "--agent", agent)
     _run(root, "taskplane", "orch-integrate")
     _run(root, "git", "--no-pager", "log", "--first-parent", "--oneline")

@@ -35,7 +35,8 @@ def orch_integrate(
     staged: Annotated[bool, flag("--staged", "Stage the changes, and commit nothing.")] = False,
     pr: Annotated[bool, flag("--pr", "Push the branch, and open a pull request with gh.")] = False,
     per_task: Annotated[
-        bool, flag("--per-task", "With --pr, open a draft for each task, verified alone.")
+        bool,
+        flag("--per-task", "With --pr, open a draft pull request for each task, and check each by itself."),
     ] = False,
     force: Annotated[
         bool, flag("--force", "Integrate into a branch other than the one that the batch began on.")
@@ -49,7 +50,7 @@ def orch_integrate(
     _no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
-    """Bring a batch's work into your branch, or open a pull request for it.
+    """Merge a batch's work into your branch, or open a pull request.
 
     Your branch is fast-forwarded, or with --squash gets one commit for each task. The orch branch is deleted.
 

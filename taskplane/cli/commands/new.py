@@ -15,7 +15,7 @@ from taskplane.util.errors import UserError
 
 _REVIEW_LEVELS: dict[str, ReviewLevel] = {"final": "final", "none": 0, "0": 0, "1": 1, "2": 2, "3": 3}
 
-Title = Annotated[str | None, Argument(metavar="[TITLE]", help="What it is to achieve, in quotes.")]
+Title = Annotated[str | None, Argument(metavar="[TITLE]", help="The task's title, in quotes.")]
 Mission = Annotated[
     str, Option(metavar="TEXT", help="What should change, and how to tell that it works.", show_default=False)
 ]
@@ -39,14 +39,17 @@ After = Annotated[list[str] | None, Option(metavar="ID", help="A task that it wa
 Scope = Annotated[
     list[str] | None, Option(metavar="PATH", help="A file, folder or glob that it changes. Repeatable.")
 ]
-Worker = Annotated[str | None, Option(metavar="NAME", help="Its agent, in place of the configured one.")]
+Worker = Annotated[
+    str | None, Option(metavar="NAME", help="The task's agent, instead of the configured one.")
+]
 RepoId = Annotated[str | None, Option(metavar="ID", help="In a workspace, its repository.")]
 RoleName = Annotated[str | None, Option(metavar="NAME", help="The role that its worker takes.")]
 Category = Annotated[
     str | None, Option(metavar="NAME", help="The kind of work, such as `quick`; it chooses the model.")
 ]
 Template = Annotated[
-    str | None, Option(metavar="NAME", help="A fuller form: `exploration` or `implementation`.")
+    str | None,
+    Option(metavar="NAME", help="Start from a longer template: `exploration` or `implementation`."),
 ]
 
 
@@ -68,7 +71,7 @@ def new(
     template: Template = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create a task folder with the next free ID, or one for each of some GitHub issues.
+    """Create a task, or import GitHub issues as tasks.
 
     Describe the work with --mission, or in its PROMPT.md. The folder need not be committed before it runs.
     """

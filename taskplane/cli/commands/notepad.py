@@ -9,10 +9,12 @@ import typer
 from typer import Argument, Option
 
 from taskplane.cli.context import current_workspace, operator, say, say_json, say_result
+from taskplane.cli.help import HelpCommand
 from taskplane.cli.options import AsJson, Directory
 from taskplane.core.models.notepad import NOTE_KINDS, NoteKind, NotepadEntry, NotepadExcerpt, parse_note_kind
 from taskplane.operations.notepad import Notepad
 from taskplane.util.errors import UserError
+from taskplane.util.text import shortened
 
 notepad = typer.Typer()
 
@@ -28,14 +30,14 @@ _EMPTY = "There are no entries. Add one with `taskplane notepad add KIND TEXT`."
 def _notepad(
     context: typer.Context, batch: BatchName = None, as_json: AsJson = False, _directory: Directory = None
 ) -> None:
-    """Show or change the learnings, decisions, issues and problems that workers are told of."""
+    """Show or change the notes that are passed on to workers."""
     if name := context.invoked_subcommand:  # Flags may come before or after the subcommand.
         context.default_map = {name: {"batch": batch, "as_json": as_json}}
     else:
         summary(batch, as_json)
 
 
-@notepad.command()
+@notepad.command(cls=HelpCommand)
 def add(
     kind: Annotated[str, Argument(metavar="KIND", help=_KIND_HELP)],
     words: Annotated[list[str], Argument(metavar="TEXT", help="What to record.")],
@@ -43,14 +45,14 @@ def add(
     as_json: AsJson = False,
     _directory: Directory = None,
 ) -> None:
-    """Add an entry. In a lane, it is that of the lane's task."""
+    """Add an entry. In a lane, it belongs to the lane's task."""
     if batch == "all":
         raise UserError("an entry belongs to one batch", hint="leave out --batch, or pass an ID")
     entry = _open_notepad(batch).add(operator(), _parse_kind(kind), " ".join(words))
     say_result(as_json, entry.model_dump(), f"The {entry.kind} is in the notepad, as {entry.id}.")
 
 
-@notepad.command()
+@notepad.command(cls=HelpCommand)
 def delete(
     id: Annotated[str, Argument(metavar="ID", help="As `notepad list` shows it.")],
     as_json: AsJson = False,
@@ -61,7 +63,7 @@ def delete(
     say_result(as_json, entry.model_dump(), f"Deleted: {entry.one_line}")
 
 
-@notepad.command("list")
+@notepad.command("list", cls=HelpCommand)
 def list_entries(
     kind: Annotated[str | None, Option("--kind", metavar="KIND", help=_KIND_HELP)] = None,
     task: Annotated[str | None, Option(metavar="ID", help="Only what its workers wrote.")] = None,
@@ -83,7 +85,7 @@ def list_entries(
         say("\n".join(lines) or ("No entry matches." if kind or task else _EMPTY))
 
 
-@notepad.command()
+@notepad.command(cls=HelpCommand)
 def summary(batch: BatchName = None, as_json: AsJson = False, _directory: Directory = None) -> None:
     """Print the entries by kind, as Markdown. `notepad` alone does the same."""
     entries = _open_notepad(batch).read()
@@ -123,5 +125,7 @@ def _open_notepad(batch: str | None) -> Notepad:
 
 def _parse_kind(written: str) -> NoteKind:
     if not (kind := parse_note_kind(written)):
-        raise UserError(f'"{written[:40]}" is no kind of entry', hint=f"use one of: {', '.join(NOTE_KINDS)}")
+        raise UserError(
+            f'"{shortened(written, 40)}" is not a kind of entry', hint=f"use one of: {', '.join(NOTE_KINDS)}"
+        )
     return kind

@@ -13,17 +13,17 @@ from taskplane.operations.requests import Receipt
 from taskplane.util.errors import UserError, with_details
 from taskplane.views.next_steps import operator_merge_hint, why_no_work_starts
 
-DetachOnceQueued = Annotated[bool, flag("--detach", "Return as soon as it is in the merge queue.")]
+DetachOnceQueued = Annotated[bool, flag("--detach", "Return as soon as the change is in the merge queue.")]
 
 
 def orch_add(targets: Annotated[list[str], Argument(help=TARGETS_HELP)], as_json: AsJson = False) -> None:
-    """Add tasks to the latest batch, whether it still runs or waits for integration."""
+    """Add tasks to the latest batch, until it is integrated."""
     show_receipt(add_to_batch(current_workspace(), operator(), targets), as_json)
 
 
 def orch_reject(
     task: TaskName,
-    reason: Annotated[list[str], Argument(metavar="REASON", help="What is wrong with it.")],
+    reason: Annotated[list[str], Argument(metavar="REASON", help="What is wrong with the work.")],
     detach: DetachOnceQueued = False,
     as_json: AsJson = False,
 ) -> None:
@@ -33,12 +33,13 @@ def orch_reject(
 
 def orch_sync(
     ref: Annotated[
-        str | None, Argument(help="What to bring in. Default: the branch that the batch began on.")
+        str | None,
+        Argument(help="The branch or commit to merge. Default: the branch that the batch began on."),
     ] = None,
     detach: DetachOnceQueued = False,
     as_json: AsJson = False,
 ) -> None:
-    """Bring a moved base into the orch branch, through the merge queue. It fetches nothing."""
+    """Merge new commits of your branch into the orch branch, and check them."""
     _show_merge(sync_base(current_workspace(), operator(), ref), detach, as_json)
 
 
@@ -52,12 +53,12 @@ def _show_merge(receipt: Receipt, detach: bool, as_json: bool) -> None:
     batch = run.fresh_batch()
     state = batch.operator_merges[merge.id]
     if state.stage == "succeeded":
-        caveat = "" if state.verified else " That is unverified."
+        caveat = "" if state.verified else " The result is unverified."
         show_receipt(Receipt(run, receipt.landed_message + caveat), as_json)
         if not as_json and merge.type == "task_rejected":
             say(f"Its work is on {batch.names.saved_branch(merge.task_id)}.")
             command = "orch-retry" if run.is_latest_batch() else "orch"
-            say(f"Next: `taskplane {command} {merge.task_id}` redoes it, knowing why.")
+            say(f"Next: `taskplane {command} {merge.task_id}` redoes it, with your reason in the prompt.")
     elif state.stage == "held":
         status = run.full_status()
         merge_status = next(job for job in status.errands if job.task_id == merge.id)

@@ -29,7 +29,7 @@ def orch_plan(
     schedule: ScheduleName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the pending tasks in waves, who would work on them, and how long and how much they may take.
+    """Preview a batch: its order, agents, time and cost.
 
     It changes nothing, and ends by saying whether `orch` would start them.
     """
@@ -50,7 +50,7 @@ def orch_plan(
         say("\n".join([*selection.lines, NOTHING_PENDING]))
         return
     listing = _wave_lines(planned, set(expected.critical_path))
-    say("\n".join([*selection.lines, *listing, *delegation_lines(chosen), *estimate_lines(expected)]))
+    say("\n".join([*selection.lines, *listing, *delegation_lines(chosen, config), *estimate_lines(expected)]))
     try:
         check_could_start(workspace, preview, overrides)
         say(f"Next: `taskplane {preview.command}` starts the batch")
@@ -79,7 +79,7 @@ def orch_deps(
     mermaid: Annotated[bool, flag("--mermaid", "Print a Mermaid flowchart.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show the dependencies of the pending tasks: under each task, those that wait for it."""
+    """Show the dependency tree of the pending tasks."""
     preview = select_pending(current_workspace(), operator(), targets or ["all"], Overrides())
     selection, tasks = preview.selection, preview.selection.tasks
     if task:

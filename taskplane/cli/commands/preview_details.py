@@ -39,12 +39,19 @@ class Delegation(Model):
     temperature: float | None = None
     problem: str | None = None  # Why there is no agent. A plan is worth seeing without one.
 
-    def __str__(self) -> str:
-        why = {"stated": "stated", "size": "by size"}.get(str(self.source)) or listed(self.keywords, 3)
-        kind = f"{self.category} ({why}), {self.tier} tier → " if self.category else ""
-        worker = f"{self.agent} ({self.model})" if self.model else self.agent or f"nobody: {self.problem}"
-        role = f" as {self.role}" if self.role else ""
-        return f"{kind}{worker}{role}" + (f", thinking {self.thinking}" if self.thinking else "")
+    def describe(self, *, has_tiers: bool) -> str:
+        """Name the worker, and only those reasons that have an effect."""
+        worker = f"{self.agent} ({self.model})" if self.model else self.agent or f"no agent: {self.problem}"
+        parts = [f"{worker} as {self.role}" if self.role else worker]
+        if self.thinking:
+            parts.append(f"thinking {self.thinking}")
+        if self.tier and has_tiers:
+            parts.append(f"{self.tier} tier")
+        if self.source == "stated":
+            parts.append(f"category {self.category}")
+        elif self.source == "detected":
+            parts.append(f"category {self.category} (from: {listed(self.keywords, 3)})")
+        return ", ".join(parts)
 
 
 def delegations(
@@ -77,11 +84,12 @@ def _delegation(workspace: Workspace, config: Config, task: Task, agent_flag: st
     )
 
 
-def delegation_lines(chosen: Mapping[str, Delegation]) -> Iterator[str]:
+def delegation_lines(chosen: Mapping[str, Delegation], config: Config) -> Iterator[str]:
+    has_tiers = config.categories.tiers != Config().categories.tiers
     ids_by_description: dict[str, list[str]] = {}
     for id, delegation in chosen.items():
-        ids_by_description.setdefault(str(delegation), []).append(id)
-    yield from ("", "Who works on them:")
+        ids_by_description.setdefault(delegation.describe(has_tiers=has_tiers), []).append(id)
+    yield from ("", "Workers:")
     for description, ids in ids_by_description.items():
         yield from wrapped(f"{listed(ids, _MAX_LISTED)}: {description}", "  ")
 
@@ -137,7 +145,7 @@ def _history(workspace: Workspace) -> tuple[list[Sample], set[str]]:
             overlaps = OverlapHistory(latest.overlaps.recent(now()) if latest else {})
             return past_samples(journal), overlaps.conflict_prone
     except UserError as error:
-        warn([f"the estimate has no history to go by: {error}"])
+        warn([f"the estimate cannot use earlier batches: {error}"])
         return [], set()
 
 
@@ -147,17 +155,17 @@ def estimate_lines(expected: Estimate) -> Iterator[str]:
     if files := sorted(expected.shared_files, key=lambda file: -len(file.task_ids)):
         yield "These tasks name the same file:"
         for file in files[:_MAX_LISTED]:
-            turns = " (they take turns)" if file.is_exclusive else ""
+            turns = " (they run one at a time)" if file.is_exclusive else ""
             yield from wrapped(f"{file.path}: {', '.join(file.task_ids)}{turns}", "  ")
         if more := len(files[_MAX_LISTED:]):
             yield f"  and {more} more files; --json has them all"
     cost = "cost unknown" if expected.estimated_cost_usd is None else dollars(expected.estimated_cost_usd)
     yield f"Estimate: {duration(expected.estimated_seconds)} on {counted(expected.lanes, 'lane')}, {cost}."
     if expected.learned_from >= MIN_SAMPLES:
-        yield f"That is learned from {counted(expected.learned_from, 'task')} that landed here."
+        yield f"This is based on {counted(expected.learned_from, 'task')} that landed here."
     elif expected.learned_from:
-        yield f"That is a guess from only {counted(expected.learned_from, 'task')} that landed here."
+        yield f"This is a guess from only {counted(expected.learned_from, 'task')} that landed here."
     else:
-        yield "That is a guess from the tasks' sizes, as none has landed here yet."
+        yield "This is a guess from the tasks' sizes, as none has landed here yet."
     if expected.budget_usd and (expected.estimated_cost_usd or 0) > expected.budget_usd:
         yield f"The budget of {dollars(expected.budget_usd)} may not last."

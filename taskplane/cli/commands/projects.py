@@ -38,9 +38,8 @@ def _reject_nan(value: float | None) -> float | None:
     return value
 
 
-_PHASE_PANEL = "QA and validation"  # In the main panel, these long flags would squeeze every help text.
 _IDEA_HELP = "What should be built; or the name of a project, to continue it."
-Name = Annotated[str | None, Option(metavar="SLUG", help="The project's folder, if not from the idea.")]
+Name = Annotated[str | None, Option(metavar="SLUG", help="The project's name. Default: made from the idea.")]
 Resume = Annotated[
     Literal["auto", "fresh"], Option(help="`auto` continues from what the project has; `fresh` starts over.")
 ]
@@ -51,7 +50,7 @@ Threshold = Annotated[
         max=1,
         metavar="X",
         callback=_reject_nan,
-        help="The most ambiguity that an idea may have. Default: 0.2.",
+        help="Stop or ask if the idea's ambiguity, from 0 to 1, is above X. Default: 0.2.",
     ),
 ]
 Deliberate = Annotated[bool | None, Option(help="Add a pre-mortem and a wider test plan.")]
@@ -61,7 +60,9 @@ Agent = Annotated[str | None, Option(metavar="NAME", help="The agent for roles t
 Language = Annotated[
     str | None, Option(metavar="LANGUAGE", help="The language of the spec, the plan and the findings.")
 ]
-ProjectArea = Annotated[str | None, Option(metavar="NAME", help="The tasks' area, if not the first.")]
+ProjectArea = Annotated[
+    str | None, Option(metavar="NAME", help="The area for the tasks. Default: the first.")
+]
 AnswersFile = Annotated[
     Path | None,
     Option(metavar="FILE", exists=True, dir_okay=False, help="In a workspace: the interview's answers."),
@@ -72,14 +73,18 @@ Cancel = Annotated[bool, flag("--cancel", "Stop the project, and keep its progre
 def plan(
     idea: Annotated[str | None, Argument(metavar="IDEA", help=_IDEA_HELP)] = None,
     interview: Annotated[
-        bool, flag("--interview", "Have the explorer read the code before anything else.")
+        bool, flag("--interview", "Read the code first, and then ask you questions.")
     ] = False,
     direct: Annotated[bool, flag("--direct", "Ask no questions, and stop if the idea is vague.")] = False,
-    consensus: Annotated[bool, flag("--consensus", "Have an architect and a critic agree.")] = False,
+    consensus: Annotated[
+        bool, flag("--consensus", "Revise the plan until an architect and a critic approve it.")
+    ] = False,
     review: Annotated[
-        Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="Only judge this plan.")
+        Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="Only review the plan in FILE.")
     ] = None,
-    interactive: Annotated[bool, flag("--interactive", "Ask after the draft, and at the end.")] = False,
+    interactive: Annotated[
+        bool, flag("--interactive", "Ask for your approval after the first draft, and at the end.")
+    ] = False,
     answers: AnswersFile = None,
     deliberate: Deliberate = None,
     architect: Architect = None,
@@ -158,24 +163,27 @@ def autopilot(
         Option("--exec", help="`ralph`: one lane. `team`: parallel lanes. Default: by the plan."),
     ] = None,
     max_qa_cycles: Annotated[
-        int | None, Option(min=1, max=100, metavar="N", help="Stop after so many cycles of QA. Default: 5.")
+        int | None, Option(min=1, max=100, metavar="N", help="Stop after N cycles of QA. Default: 5.")
     ] = None,
     full_validation: Annotated[
         bool | None,
-        Option(help="Add the critic, the verifier and the advisors.", rich_help_panel=_PHASE_PANEL),
+        Option(help="Validate with every role, including performance and docs."),
     ] = None,
-    skip_qa: Annotated[
-        bool | None, Option(help="Skip QA, or run QA that was skipped earlier.", rich_help_panel=_PHASE_PANEL)
-    ] = None,
+    skip_qa: Annotated[bool | None, Option(help="Skip QA, or run QA that was skipped earlier.")] = None,
     skip_validation: Annotated[
-        bool | None, Option(help="The same for validation.", rich_help_panel=_PHASE_PANEL)
+        bool | None,
+        Option(help="Skip validation, or run validation that was skipped earlier."),
     ] = None,
     pause_after: Annotated[
         list[Literal["spec", "plan"]] | None,
-        Option(metavar="spec|plan", help="Wait there, so that you can edit it. Repeatable."),
+        Option(
+            metavar="spec|plan", help="Pause after the spec or the plan, so that you can edit it. Repeatable."
+        ),
     ] = None,
     resume: Resume = "auto",
-    accept_plan: Annotated[bool, flag("--accept-plan", "Run a plan that is not agreed on.")] = False,
+    accept_plan: Annotated[
+        bool, flag("--accept-plan", "Run the plan although its reviewers did not approve it.")
+    ] = False,
     no_prompt: Annotated[bool, flag("--no-prompt", "Continue from earlier work without asking.")] = False,
     cancel: Cancel = False,
     name: Name = None,

@@ -15,9 +15,11 @@ from taskplane.operations.task_control import answer_question, retry_task, skip_
 from taskplane.util.text import counted
 from taskplane_supervisor.autonomy import Autonomy
 
-DryRun = Annotated[bool, flag("--dry-run", "Only say what would be done.")]
+DryRun = Annotated[bool, flag("--dry-run", "Show what would be done, and change nothing.")]
 _UNCHANGED = "Nothing was changed, as this is a dry run."
-_LEVELS = "`interactive` asks always, `supervised` before bold remedies, `autonomous` only when stuck."
+_LEVELS = (
+    "`interactive` asks always, `supervised` before risky recovery actions, `autonomous` only when stuck."
+)
 
 
 def orch_retry(
@@ -42,14 +44,14 @@ def orch_steer(
     text: Annotated[str, Argument(metavar="TEXT", help="What to tell the worker.")],
     as_json: AsJson = False,
 ) -> None:
-    """Tell a worker something: at once where its agent allows that, else in its next call."""
+    """Send a message to a task's worker."""
     show_receipt(steer_workers(current_workspace(), operator(), task, text), as_json)
 
 
 def orch_answer(
     question: Annotated[str, Argument(metavar="ID", help="The question's ID, or its task's.")],
     choice: Annotated[str, Argument(metavar="CHOICE", help="An option's name or number, or an answer.")],
-    text: Annotated[str, Argument(metavar="[TEXT]", help="Words for the task's worker.")] = "",
+    text: Annotated[str, Argument(metavar="[TEXT]", help="A message for the task's worker.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Answer a question that `orch-status` shows."""
@@ -59,14 +61,14 @@ def orch_answer(
 def orch_autonomy(
     level: Annotated[Autonomy, Argument(metavar="LEVEL", help=_LEVELS)], as_json: AsJson = False
 ) -> None:
-    """Change what the latest batch does without asking, for its open questions too."""
+    """Set how much the latest batch does without asking you."""
     show_receipt(set_autonomy(current_workspace(), operator(), level), as_json)
 
 
 def orch_repair(dry_run: DryRun = False, as_json: AsJson = False) -> None:
     """Check the batch against git and tmux, and fix what does not match."""
     report = repair_batch(current_workspace(), operator(), dry_run=dry_run)
-    lines = list(map(str, report.mismatches)) or ["Nothing needs mending."]
+    lines = list(map(str, report.mismatches)) or ["Nothing needs repair."]
     lines += report.notes
     if dry_run and report.mismatches:
         lines.append(_UNCHANGED)
@@ -76,7 +78,9 @@ def orch_repair(dry_run: DryRun = False, as_json: AsJson = False) -> None:
 
 
 def clean(
-    project: Annotated[str | None, Argument(help="Remove only what this project has handed over.")] = None,
+    project: Annotated[
+        str | None, Argument(help="Remove only the review worktrees of this cross-repository project.")
+    ] = None,
     branches: Annotated[
         bool, flag("--branches", "Also remove the local branches of a project's children.")
     ] = False,

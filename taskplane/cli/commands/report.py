@@ -32,7 +32,7 @@ def history(
         say_json({"totalBatches": total, "batches": [record.model_dump() for record in records]})
         return
     if not records:
-        say("No batch has run in this project.\nNext: start one with `taskplane orch all`")
+        say("No batch has run here.\nNext: start one with `taskplane orch all`")
         return
     rows: list[tuple[str, ...]] = [("Batch", "Started", "Took", "State", "Landed", "Cost", "Integrated")]
     rows += (_table_row(record, is_merged=record.batch_id in merged) for record in records)
@@ -50,7 +50,7 @@ def report(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what a batch landed, what it did not and why, and what it cost, in Markdown."""
+    """Print a batch's report in Markdown: results, failures and cost."""
     latest = current_run(current_workspace())
     found = batch_report(latest.workspace, batch or latest.id, lambda: engine_pid(latest.workspace))
     say_result(as_json, found.model_dump(), markdown(found).rstrip())

@@ -14,7 +14,7 @@ from taskplane.views.narration import event_line
 from taskplane.views.project_status import project_status
 from taskplane.views.summary import status_line
 
-Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing until there can be no more.")]
+Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing new output until the work ends.")]
 
 
 def orch_status(
@@ -24,7 +24,7 @@ def orch_status(
     line: Annotated[bool, flag("--line", "Print one short line, for a status bar.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show where the latest batch stands, and what it needs of you."""
+    """Show the latest batch's progress, and what to do next."""
     if sum([watch, line, as_json]) > 1:
         raise UserError("--watch, --line and --json exclude each other", hint="pass one of them")
     try:
@@ -50,11 +50,11 @@ def orch_status(
     for other in run.other_open_runs():
         if other.batch.is_unfinished and (project := project_status(other.batch, run.workspace.root)):
             state = "waits for you" if other.batch.idle else "is not finished"
-            say(f"The planning of {project.slug} {state}; `{project.command}` takes it up.")
+            say(f"The planning run for {project.slug} {state}; `{project.command}` continues it.")
 
 
 def logs(task: TaskName, follow: Follow = False, as_json: AsJson = False) -> None:
-    """Print a task's transcript: every attempt of its worker and its merger, and why it is stuck."""
+    """Print a task's transcript, and why it failed or waits."""
     run = find_run_with(current_workspace(), find_task, task)
     id = find_task(run.batch, task).id
     lines = run.transcript(id, follow=follow)

@@ -15,7 +15,7 @@ from taskplane.util.errors import UserError
 def mcp(
     read_only: Annotated[bool, flag("--read-only", "Offer no tool that changes anything.")] = False,
 ) -> None:
-    """Serve the supervisor's tools to an MCP client, on stdin and stdout."""
+    """Run an MCP server on stdin and stdout."""
     from taskplane.cli.mcp.server import serve  # noqa: PLC0415 - mcp is slow to import.
 
     serve(read_only=read_only)
@@ -23,14 +23,15 @@ def mcp(
 
 def supervisor(
     question: Annotated[
-        list[str] | None, Argument(metavar="[QUESTION]", help="Answer this, change nothing, and exit.")
+        list[str] | None,
+        Argument(metavar="[QUESTION]", help="A question to answer, without changing anything."),
     ] = None,
     agent: Annotated[
-        str | None, Option(metavar="NAME", help="The agent to talk to, in place of the configured one.")
+        str | None, Option(metavar="NAME", help="The agent to talk to, instead of the configured one.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Talk about the batch with an agent that can look into it and act on it."""
+    """Talk to an agent that can inspect and control the batch."""
     from taskplane.cli.mcp import conversation  # noqa: PLC0415 - mcp is slow to import.
 
     workspace, asked = current_workspace(), " ".join(question or ()).strip()

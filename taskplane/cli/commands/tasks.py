@@ -21,7 +21,7 @@ def title_with_repos(task: Task) -> str:
 
 
 def tasks(as_json: AsJson = False) -> None:
-    """List every task, and whatever is wrong with the task files."""
+    """List the tasks, and any errors in their files."""
     workspace = current_workspace()
     settings = load_settings(workspace)
     waiting_work = find_waiting(workspace)

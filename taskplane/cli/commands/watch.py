@@ -45,9 +45,9 @@ def attach(
         bool,
         flag("--take-over", "Stop the task's worker, and open its session for you. Exit to hand it back."),
     ] = False,
-    shell: Annotated[bool, flag("--shell", "With --take-over, open a shell in place of the agent.")] = False,
+    shell: Annotated[bool, flag("--shell", "With --take-over, open a shell instead of the agent.")] = False,
 ) -> None:
-    """Watch the lanes, here or on nodes. The status line says how to leave them running."""
+    """Watch the agents in tmux. Ctrl-b d detaches."""
     if shell and not take_over:
         raise UserError("--shell is for taking a task over", hint="pass --take-over too")
     run = _take_over(target, "shell" if shell else "agent") if take_over else current_run(current_workspace())

@@ -50,7 +50,7 @@ def basic_checks(warnings: list[Problem], cluster: str | None = None) -> Generat
     if has_git and definition:
         yield from _workspace_checks(workspace, definition)
     elif has_git and repositories_in(workspace.root):
-        finding = f"{workspace.root} holds repositories, but is no workspace yet"
+        finding = f"{workspace.root} holds repositories, but is not a workspace yet"
         yield Check("workspace", "failed", finding, "run `taskplane init`")
     elif has_git:
         yield run_check("repository", partial(check_repository, workspace, SOLE_REPOSITORY))

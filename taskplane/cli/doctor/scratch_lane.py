@@ -195,7 +195,7 @@ class _ScratchRun:
             limits["stallTimeout"] = self._config.orchestrator.failure.stall_timeout * 60
         for key, limit in limits.items():
             if seconds * _SLOWDOWN > limit:
-                finding = f"{check.finding}; beside busy lanes it may outlast {key}"
+                finding = f"{check.finding}; while lanes are busy it may exceed {key}"
                 return replace(check, status="warning", finding=finding, next=config_hint(key, "N"))
         return check
 

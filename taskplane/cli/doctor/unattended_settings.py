@@ -20,7 +20,7 @@ from taskplane.util.roots import labelled
 from taskplane.util.text import dollars, duration
 
 _WHEN_IT_ASKS = {
-    "interactive": "every crash, conflict and red merge holds its task with a question",
+    "interactive": "every crash, conflict and failed check holds its task with a question",
     "supervised": "a task waits at a worker's question, a review that does not converge, "
     "or a conflict that the merger cannot resolve",
 }
@@ -61,7 +61,7 @@ def _failure_policies(config: Config) -> Iterator[Check]:
         finding = "onMergeFailure is abort: one unresolved conflict ends the batch"
         yield Check("failures", "warning", finding, config_hint("onMergeFailure", "pause"))
     if not policy.max_retries:
-        finding = "maxRetries is 0: the first crash or red merge fails its task"
+        finding = "maxRetries is 0: the first crash or failed check fails its task"
         yield Check("failures", "warning", finding, config_hint("failure.maxRetries", "3"))
     if config.task_runner.model_fallback == "fail":
         finding = "modelFallback is fail: a model that is unavailable fails each of its tasks"

@@ -35,7 +35,7 @@ from taskplane.util.roots import SOLE_REPOSITORY, in_repo, labelled
 def init(
     preset: Annotated[
         Literal["minimal", "full"],
-        Option(help="`minimal` writes what is particular to the project; `full` the defaults too."),
+        Option(help="`minimal` writes only what differs from the defaults; `full` writes every setting."),
     ] = "minimal",
     tasks_root: Annotated[
         str | None, Option(metavar="PATH", help="The folder for tasks. Implies --no-examples.")
@@ -54,7 +54,7 @@ def init(
     _no_sandbox: NoSandbox = False,
     as_json: AsJson = False,
 ) -> None:
-    """Set a project up: its config, a folder for tasks, and two examples.
+    """Write a config, a folder for tasks, and two examples.
 
     It detects the agent, the test commands and what a worktree needs to run them, and keeps files that exist.
 
@@ -138,7 +138,7 @@ def _existing_config(workspace: Workspace, tasks_root: str | None) -> InitPlan:
     if not areas:
         raise UserError(
             f"the project has a config already, and it has no area at {tasks_root}",
-            hint="add one with `taskplane config taskAreas.NAME.path PATH`, or start afresh with --force",
+            hint="add one with `taskplane config taskAreas.NAME.path PATH`, or start over with --force",
         )
     changes = [FileAction(source.name, "keep") for source in project_sources(workspace) if source.exists]
     return InitPlan(settings.config, areas[0], changes, settings.warnings)

@@ -13,7 +13,7 @@ EXAMPLE_FILE = "taskplane-example.txt"
 
 _FIRST_MISSION = (
     f"Create `{EXAMPLE_FILE}`, to show a task going from its folder to a merged commit.\n\n"
-    "No model is involved: the `shell` agent runs the `sh` block of each step and ticks its boxes. "
+    "No model is involved: the `shell` agent runs the `sh` block of each step and ticks its checklist items. "
     "A task for a coding agent has no Agent line, and says in words what each step must achieve."
 )
 _SECOND_MISSION = (

@@ -129,7 +129,7 @@ def _trial_lines(trial: Trial, config: Config, repo: str, root: Path) -> Iterato
     if changed := trial.best.changed:
         yield f"  Setup or a check rewrites tracked files: {listed(changed)}. Update and commit them."
     if offered := linters_to_offer(trial, config, repo):
-        yield f"Linters that pass{in_repo(repo)}, but are no checks yet. To add them:"
+        yield f"Linters that pass{in_repo(repo)}, but are not checks yet. To add them:"
         yield from (f"  {command}" for command in _commands_to_add(offered, config, repo))
     if failing := failures(tuple(trial.linters.values())):
         yield f"Linters that the project configures, but that fail or are not installed{in_repo(repo)}:"

@@ -161,7 +161,7 @@ def start_autopilot(
 
 
 def orch_pause(client: Context, reason: Reason) -> str:
-    """Start no further agent call. Running calls end in their own time."""
+    """Pause the batch. Running agent calls finish, and no new one starts."""
     call = _ToolCall(client, reason)
     return call.overview(pause_run(call.workspace, call.caller).run)
 

@@ -9,7 +9,7 @@ from taskplane.views.status import BatchStatus
 from taskplane.views.summary import summary
 from taskplane.views.task_status import TaskStatus
 
-NO_BATCH = "No batch has run in this project."
+NO_BATCH = "No batch has run here."
 MAX_LENGTH = 12_000  # Characters, or about 4,000 tokens.
 MAX_OTHER_RUNS = 3
 _URGENCY = ("held", "failed", "stopped", "running", "merging", "blocked", "skipped", "pending", "succeeded")

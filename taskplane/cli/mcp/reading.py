@@ -23,6 +23,7 @@ from taskplane.operations.start import preview_batch
 from taskplane.projects.folder import ProjectFolder
 from taskplane.util.errors import UserError
 from taskplane.util.redaction import redacted
+from taskplane.util.text import shortened
 from taskplane.views.narration import event_line
 from taskplane.views.report.build import batch_report
 from taskplane.views.report.markdown import markdown_within
@@ -59,7 +60,7 @@ def list_tasks(
     found = _current_status()
     tasks = [task for task in found.all_items if status in (task.status, "any")]
     page = tasks[offset : offset + _PAGE_SIZE]
-    lines = [f"{task.task_id} {task.status} {task.title[:_TITLE_LENGTH]}" for task in page]
+    lines = [f"{task.task_id} {task.status} {shortened(task.title, _TITLE_LENGTH)}" for task in page]
     return clipped("\n".join([f"{len(page)} of {len(tasks)}, from offset {offset}", *lines]))
 
 
@@ -106,7 +107,7 @@ def read_reviews(taskId: str) -> str:
 
 
 def read_costs() -> str:
-    """Tokens and dollars for the batch, each role and the dearest tasks. Null is unknown, not zero."""
+    """Tokens and dollars for the batch, each role and the most expensive tasks. Null is unknown, not zero."""
     status = _current_status()
     called = [task for task in status.all_items if task.usage.calls]
     dearest = sorted(called, key=lambda task: -(task.cost_usd or 0))[:_MAX_COSTLY_TASKS]

@@ -36,7 +36,7 @@ class QuestionPrompter:
         self._shown[asked.id] = status = question_status(asked)
         what = "your answer" if status.wants_free_text else "a choice"
         takes_message = status.symptom and not status.wants_free_text
-        extra = ", with any words for the worker after it" if takes_message else ""
+        extra = ", optionally followed by a message for the worker" if takes_message else ""
         enter = f"Press Enter for {status.recommended}, type" if status.has_default else "Type"
         here = f"{enter} {what} here{extra}, or run" if self._can_read() else "Run"
         how = wrapped(f"{here} `taskplane orch-answer {asked.id} {status.usage}`.", hang="")

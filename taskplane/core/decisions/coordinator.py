@@ -71,7 +71,7 @@ def _settle(batch: BatchState, question: CoordinatorQuestion, answer: Coordinato
         ):
             text = (
                 f"The coordinator has changed the contract {contract.name} to version {contract.version}: "
-                f"{change.summary}\nIts files are renewed for you between two calls."
+                f"{change.summary}\nIts files are updated for you between two calls."
             )
             yield e.WorkersSteered(task_ids=told, text=text, by=e.COORDINATOR)
 

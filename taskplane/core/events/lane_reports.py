@@ -258,7 +258,7 @@ class LateWorkSaved(AttemptEvent):
         places = listed([f"{name}{in_repo(repo)}" for repo, name in self.branches.items()])
         work = f"its later work is on {places}, and is not merged" if places else "it changed nothing more"
         cost = f"; that cost ${self.cost_usd:.2f}, which no total has" if self.cost_usd else ""
-        return f"attempt {self.attempt} went on after the node {self.node} was given up: {work}{cost}"
+        return f"attempt {self.attempt} kept running after the node {self.node} was given up: {work}{cost}"
 
 
 HostEvent = BoxesCounted | NodeAwaited | LanePlaced | LateWorkSaved

@@ -24,7 +24,7 @@ from taskplane.util.files import read_text
 from taskplane.util.model import Model
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import SOLE_REPOSITORY, shown_id
-from taskplane.util.text import printable, with_newlines
+from taskplane.util.text import printable, shortened, with_newlines
 
 _Reply = TypeVar("_Reply")
 
@@ -154,4 +154,4 @@ def _parse_name(text: str) -> str:
     if name := parse_issue_reference(text):
         return name
     hint = "pass --issue with a number, owner/repo#12 or a URL"
-    raise UserError(f'"{text[:80]}" names no issue', hint=hint)
+    raise UserError(f'"{shortened(text, 80)}" names no issue', hint=hint)

@@ -169,7 +169,9 @@ class TaskBranch:
         ids = (change.task_id for change in earlier if not change.is_reverted and files & {*change.paths})
         others = listed([id for id in dict.fromkeys(ids) if id and id != self.landed.id and id not in needed])
         if not others:
-            return UserError(labelled(self.repo, str(error)), hint="leave out --per-task, and all go as one")
+            return UserError(
+                labelled(self.repo, str(error)), hint="leave out --per-task to open one pull request for all"
+            )
         message = f"{error}, as {others} changed that before it"
         return UserError(labelled(self.repo, message), hint=how_to_stack(self.landed, others))
 

@@ -82,7 +82,7 @@ class ClusterConnection:
             return
         if not (parts := _ADDRESS.fullmatch(self._address)) or int(parts["port"]) > 65535:
             hint = f"give it as HOST:PORT, as ray://HOST:PORT, or as `{_AUTO_ADDRESS}` on a node"
-            raise UserError(f"{self._address} is no address of a cluster", hint=hint)
+            raise UserError(f"{self._address} is not a cluster address", hint=hint)
         try:
             create_connection((parts["host"].strip("[]"), int(parts["port"])), _PROBE_SECONDS).close()
         except (OSError, UnicodeError) as error:

@@ -63,7 +63,7 @@ class LaneCleanup:
             except ClusterUnreachable as error:
                 failures.append(
                     f"lane {lane} is still on the node {placement.node.name}, with any work that has "
-                    f"not come home, as {error}; once it is back, run `taskplane clean`"
+                    f"not been copied back, as {error}; once it is back, run `taskplane clean`"
                 )
             except UserError as error:
                 failures.append(describe(error))

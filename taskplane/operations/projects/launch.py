@@ -132,7 +132,7 @@ class ProjectLauncher:
                     steering = ask_for_guidance(earlier, self.prompts.guidance_for)
                 return self._resume(earlier, changes, steering)
             if steering:
-                hint = "leave out --guidance to start anew"
+                hint = "leave out --guidance to start over"
                 raise UserError(f"the run {earlier.id} cannot continue", hint=hint)
             fresh = next_step == "resume"
         stage = self._first_stage(changes, fresh=fresh)

@@ -70,7 +70,7 @@ def agent_warning(config: Config, flag: str, name: str) -> Problem | None:
     try:
         check_installed(agent := agent_named(config, name))
         if agent.protocol == SHELL:
-            raise UserError("the shell agent cannot judge")
+            raise UserError("the shell agent cannot review")
     except UserError as error:
         return Problem(f"--{flag}: {error}, so the {flag}'s usual agent is asked")
     return None
@@ -150,5 +150,5 @@ def _planned_tasks(
     if not tasks:
         details = (work.message_for(ids) for work, ids in needed.items())
         problem = with_details(f"every task of {folder.display_path(PLAN)} is done", details)
-        raise UserError(problem, hint="start the idea anew with `--resume fresh`")
+        raise UserError(problem, hint="start the idea over with `--resume fresh`")
     return tasks, needed

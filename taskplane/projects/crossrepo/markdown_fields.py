@@ -44,7 +44,7 @@ class LabelledLines:
             elif is_list and item.listed and not found:
                 current.append(item.text)
             elif item.listed or (found and found[1]):
-                self.errors.append(f'line {item.line} has "{name}", which is none of {listed(labels)}')
+                self.errors.append(f'line {item.line} has "{name}", which is not one of {listed(labels)}')
                 current, is_list = [], False
 
     def entries(self, label: str) -> tuple[str, ...]:

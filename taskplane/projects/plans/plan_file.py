@@ -10,6 +10,7 @@ from taskplane.core.projects.plan_answers import Risk
 from taskplane.projects.folder import PLAN, ProjectFolder
 from taskplane.tasks.parse.markdown import MarkdownDocument, parse_items, strip_markup
 from taskplane.util.errors import UserError
+from taskplane.util.text import shortened
 
 Status = Literal["approved", "pending approval", "no consensus", "rejected"]
 FOLDERS_HEADING = "Task folders"
@@ -43,7 +44,7 @@ class PlanFile:
     def check_status(self, folder: ProjectFolder, *, is_accepted: bool) -> None:
         if not (is_accepted or self.status.startswith(_RUNNABLE)):
             raise UserError(
-                f'{folder.display_path(PLAN)} has the status "{self.status[:60]}", so it is not run',
+                f'{folder.display_path(PLAN)} has the status "{shortened(self.status, 60)}", and cannot run',
                 hint=f"make that `approved`, or run `taskplane autopilot {folder.slug} --accept-plan`",
             )
 

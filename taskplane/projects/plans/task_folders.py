@@ -40,7 +40,7 @@ def graph_errors(run: ProjectRun, drafts: Sequence[DraftTask]) -> Iterator[str]:
         about = f'The task "{draft.key}"'
         for key in draft.depends_on:
             if key not in keys:
-                yield f'{about} depends on "{key}", which no task is.'
+                yield f'{about} depends on "{key}", which does not exist.'
         if not clean_title(draft.title):
             yield f"{about} has no title."
         if draft.role and not match_name(draft.role, roles):
@@ -51,7 +51,7 @@ def graph_errors(run: ProjectRun, drafts: Sequence[DraftTask]) -> Iterator[str]:
             yield f'{about} names the repository "{draft.repo}"; there are {listed(list(repos), most=50)}.'
     graph: nx.DiGraph[str] = nx.DiGraph([(key, task.key) for task in drafts for key in task.depends_on])
     if cycle := next(nx.simple_cycles(graph), None):
-        yield f"These tasks wait for each other in a circle: {', '.join(cycle)}."
+        yield f"These tasks depend on each other in a cycle: {', '.join(cycle)}."
 
 
 def write_folders(

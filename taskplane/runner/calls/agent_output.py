@@ -17,6 +17,7 @@ from taskplane.util.errors import UserError
 from taskplane.util.files import read_text
 from taskplane.util.redaction import redacted
 from taskplane.util.roots import in_repo
+from taskplane.util.text import shortened
 
 MAX_SHOWN = 8 * 1024 * 1024  # In characters per call, so that a runaway agent cannot fill the disk.
 _TAIL_LINES, _TAIL_WIDTH = 10, 300
@@ -90,7 +91,7 @@ class AgentOutput:
         line = " ".join(
             self._shorten_paths(redacted(f"{call.name} {call.detail}"[:_REDACTION_MARGIN])).split()
         )
-        self.last_tool = line if len(line) <= _TAIL_WIDTH else f"{line[:_TAIL_WIDTH]}..."
+        self.last_tool = shortened(line, _TAIL_WIDTH)
         if self._may_print(len(self.last_tool)):
             ctx.transcript.tool(self.last_tool)
         if self._outside_writes < _MAX_OUTSIDE_WRITES:

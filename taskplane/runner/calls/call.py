@@ -25,6 +25,7 @@ from taskplane.util.clock import awake, sleeps
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text, replace_text
 from taskplane.util.redaction import redacted
+from taskplane.util.text import shortened
 
 StopReason = Literal["context", "money", "stalled", "only_talks", "overtime", "lost_worktree", "take_over"]
 _BREAKING_STOPS = ("context", "stalled", "only_talks")  # The conversation is not continued after these.
@@ -165,7 +166,7 @@ class AgentCall:
                 priced=priced,
                 tool_calls=self._output.tool_calls,
                 context_percent=self._meter.context_percent(),
-                action=self._output.last_tool[:_ACTION_LENGTH],
+                action=shortened(self._output.last_tool, _ACTION_LENGTH),
             )
 
     def _poll(self) -> bool:
@@ -233,7 +234,7 @@ class AgentCall:
     def _failure(self, code: int) -> AgentFailure | None:
         name = self._agent.name
         if failure := self._output.failure:
-            message = redacted(f"{name} failed: {failure.message}")[:_ERROR_LENGTH]
+            message = shortened(redacted(f"{name} failed: {failure.message}"), _ERROR_LENGTH)
             if failure.fault == "other" and not self._output.active:  # It died at startup, and printed why.
                 message = f"{message}\n{self._output.tail()}".strip()
             return replace(failure, message=message)

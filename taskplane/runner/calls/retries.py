@@ -59,7 +59,7 @@ class RetryingCaller:
         if result.failure and result.fault in _UNREACHABLE:
             reason = f"{result.failure.message}\nThat was after {MAX_TRIES} tries."
             raise AttemptAborted("held", reason, "network")
-        reason = f"{result.agent.name} was turned away {MAX_TRIES} times in a row"
+        reason = f"{result.agent.name} was rate-limited {MAX_TRIES} times in a row"
         raise AttemptAborted("held", reason, "rate_limit")
 
     def _take_over(self, spec: CallSpec) -> e.TakeOverRequested | None:
@@ -102,7 +102,7 @@ class RetryingCaller:
             case "model" if agent.model and self._ctx.job.config.task_runner.model_fallback == "inherit":
                 self._unavailable.add((agent.name, agent.model))
                 self._ctx.remark(
-                    "stand_in", f"{agent.name} cannot use {agent.model}, so its own model stood in"
+                    "stand_in", f"{agent.name} cannot use {agent.model}, so it fell back to its own model"
                 )
                 return True
             case "model":
@@ -173,7 +173,7 @@ class RetryingCaller:
                 break
             time.sleep(min((soonest - moment) / 1000, IDLE_POLL_SECONDS) or POLL_SECONDS)
         if agent is not agents[0] and not self._take_over(spec):
-            text = f"{agent.name} stood in as {spec.role.name} for the rate-limited {assignment.agent.name}"
+            text = f"{agent.name} was used as {spec.role.name} for the rate-limited {assignment.agent.name}"
             ctx.remark("stand_in", text)
         return agent
 

@@ -15,7 +15,7 @@ from rich.cells import cell_len, set_cell_size
 
 from taskplane.runner.output import feed
 from taskplane.runner.output.feed import FeedEntry, FeedKind
-from taskplane.util.text import printable
+from taskplane.util.text import printable, shortened
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 0.5  # In seconds. The pause grows while there is nothing to draw.
 _LABEL_LENGTH = 200
@@ -114,7 +114,7 @@ def _wrap(lead: str, text: str, width: int) -> list[str]:
 
 def _title(label: str) -> str:
     """Return the code that sets the pane's title. tmux runs nothing in it, but obeys `#[` unless doubled."""
-    text = " ".join(printable(label).split())[:_LABEL_LENGTH]
+    text = shortened(" ".join(printable(label).split()), _LABEL_LENGTH)
     return f"\x1b]2;{text.replace('#', '##')}\x1b\\"
 
 

@@ -12,7 +12,7 @@ from taskplane.settings.models.values import ModelName, Tools
 from taskplane.util.errors import UserError
 from taskplane.util.files import read_text
 from taskplane.util.model import Model
-from taskplane.util.text import normalize_unicode, printable
+from taskplane.util.text import normalize_unicode, printable, shortened
 
 _EXPECTED_VALUES = {
     "description": "text",
@@ -95,7 +95,7 @@ def read_guidance(root: Path, file: str) -> RoleGuidance:
     except ValidationError as invalid:
         key = str(invalid.errors()[0]["loc"][0])
         raise UserError(
-            f"{path}: {key} must be {_EXPECTED_VALUES[key]}; found {_as_text(settings[key])[:80]}",
+            f"{path}: {key} must be {_EXPECTED_VALUES[key]}; found {shortened(_as_text(settings[key]), 80)}",
             hint="correct its front matter",
         ) from None
 

@@ -31,14 +31,14 @@ class CustomAgentSettings(Model):
 
 class RoleSettings(Model):
     agent: v.OptionalAgentName = setting(None, "The agent for this role, if not the default.")
-    model: v.ModelName = setting("", "Its model. Empty or `inherit`: the agent's own.")
-    thinking: v.Thinking = setting("", "Its thinking level. `on` means `high`.")
+    model: v.ModelName = setting("", "The model. Empty or `inherit`: the agent's own.")
+    thinking: v.Thinking = setting("", "The thinking level. `on` means `high`.")
     tools: v.Tools = setting((), "The tools that it may use. Empty: the usual ones.")
 
 
 class StandardsSettings(Model):
     docs: v.Texts = setting((), "Files that state the project's standards.")
-    rules: v.Texts = setting((), "Rules that workers follow and reviewers hold them to.")
+    rules: v.Texts = setting((), "Rules that workers follow and reviewers check.")
 
     @model_validator(mode="before")
     @classmethod

@@ -27,11 +27,11 @@ from taskplane.util.model import Model
 class RepoSettings(Model):
     """A key that is not set is taken from `merge` or `worktrees`."""
 
-    verify: v.Texts | None = setting(None, "Its checks, in the place of `merge.verify`. `[]`: none.")
+    verify: v.Texts | None = setting(None, "Its checks, instead of `merge.verify`. `[]`: none.")
     setup: v.Texts | None = setting(None, "Its setup commands. If set, nothing of `preWarm` runs in it.")
     before_task: v.Texts | None = setting(None, "Commands that run before each attempt.")
     before_verify: v.Texts | None = setting(None, "Commands that run before its checks.")
-    teardown: v.Texts | None = setting(None, "Commands that run before a worktree goes.")
+    teardown: v.Texts | None = setting(None, "Commands that run before a worktree is removed.")
     copy_files: v.Texts | None = setting(None, "Untracked files to copy in.")
     link_files: tuple[v.ProjectPath, ...] | None = setting(None, "Untracked files to link.")
     caches: v.Texts | None = setting(None, "Ignored files that stay between checks.")
@@ -56,13 +56,13 @@ class Config(Model):
         None, "The agent for a role that names none. Unset: the first known CLI on PATH."
     )
     roles: dict[str, RoleSettings] = section(
-        dict, "Who fills the roles that plan and validate, and the project's own, by each role's name."
+        dict, "The agent and model of each planning, validating or custom role, by its name."
     )
     roster: RosterSettings = section(
         RosterSettings, "What the planner and the supervisor are told of the roles."
     )
     categories: CategorySettings = section(
-        CategorySettings, "How the kind of a task decides who works on it."
+        CategorySettings, "How a task's category chooses its agent and model."
     )
     task_runner: TaskRunnerSettings = section(TaskRunnerSettings, "How one task is worked on.")
     orchestrator: OrchestratorSettings = section(OrchestratorSettings, "How a batch is run.")
@@ -77,10 +77,10 @@ class Config(Model):
         "A key that is not set is taken from `merge` or `worktrees`.",
     )
     diagnostics: features.DiagnosticsSettings = section(
-        features.DiagnosticsSettings, "What finds errors in the code."
+        features.DiagnosticsSettings, "Tools for `taskplane diagnostics`."
     )
     extensions: dict[str, features.ExtensionSettings] = section(
-        dict, "What advises a project in a workspace, by names of your choice."
+        dict, "Commands or roles that give advice during a cross-repository project, by name."
     )
 
     def find_area_name(self, wanted: str | None) -> str:

@@ -25,8 +25,10 @@ _FullPaths = Annotated[tuple[Annotated[str, AfterValidator(_full_path)], ...], v
 class SandboxSettings(Model):
     enabled: v.Switch = setting(True, "Confine agents, setup, checks and hooks.")
     backend: WantedBackend = setting("auto", "The back end. `auto` takes the strongest one that works.")
-    writable: _FullPaths = setting((), "More paths that they may write, and sockets that they may use.")
-    readable: _FullPaths = setting((), "Hidden paths that they may read after all.")
+    writable: _FullPaths = setting(
+        (), "More paths that agents and commands may write, and sockets that they may use."
+    )
+    readable: _FullPaths = setting((), "Hidden paths that agents and commands may read.")
     pass_env: v.Texts = setting((), "Secret-looking variables to pass on anyway. A name may have a `*`.")
 
 
@@ -66,7 +68,7 @@ class LanguageServerSettings(Model):
 
 class DiagnosticsSettings(Model):
     language_servers: dict[str, LanguageServerSettings] = section(
-        dict, "Servers beside the built-in ones, by name."
+        dict, "Servers in addition to the built-in ones, by name."
     )
 
 

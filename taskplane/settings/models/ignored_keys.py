@@ -5,7 +5,7 @@ from dataclasses import dataclass
 ALWAYS_TMUX = "ignored, as agents always run in tmux"
 FIXED_NAMES = "ignored, as batches and worktrees are named by their start time"
 DESCRIPTIVE = "descriptive only"
-NOTEPAD = "ignored, as workers' finds go to the notepad"
+NOTEPAD = "ignored, as workers' notes go to the notepad"
 OWN_EXTENSIONS = "ignored, as an agent's own settings choose its extensions"
 ALWAYS_ON = "ignored, as merges are verified whenever a check is set"
 WORKSPACE_ONLY = "read only from taskplane-workspace.yaml"

@@ -44,7 +44,7 @@ class DependencySettings(Model):
         "prompt", "`agent` lets an area's `dependencies.json` win over `PROMPT.md`."
     )
     cache: v.Switch = setting(
-        True, "Under `source: prompt`, whether to warn of edges that only `dependencies.json` has."
+        True, "Under `source: prompt`, whether to warn of dependencies that only `dependencies.json` has."
     )
 
 
@@ -73,7 +73,7 @@ class AssignmentSettings(Model):
 
 def _check_placeholders(template: str) -> str:
     if unknown := {*re.findall(r"\{(\w*)\}", template)} - {"id", "title", "type"}:
-        raise ValueError(f"{{{min(unknown)}}} is none of {{id}}, {{title}} and {{type}}")
+        raise ValueError(f"{{{min(unknown)}}} is not one of {{id}}, {{title}} and {{type}}")
     return template
 
 
@@ -182,12 +182,12 @@ class FailureSettings(Model):
 
 class MonitoringSettings(Model):
     poll_interval: v.PositiveAmount = setting(
-        5, "Seconds between looks at the config, the disk and quiet lanes."
+        5, "Seconds between polls of the config, the disk and quiet lanes."
     )
 
 
 class SupervisorSettings(RoleSettings):
-    autonomy: Autonomy = setting("supervised", "Which remedies are used without asking.")
+    autonomy: Autonomy = setting("supervised", "Which recovery actions are taken without asking.")
     notify: v.OptionalText = setting(
         "", "A shell command that gets JSON on stdin when the batch needs you or ends."
     )
@@ -204,7 +204,7 @@ class BudgetSettings(Model):
 
 
 class RateLimitSettings(Model):
-    fallback_agent: v.OptionalAgentName = setting(None, "The agent that stands in for a limited one.")
+    fallback_agent: v.OptionalAgentName = setting(None, "The agent to use while another is rate-limited.")
     backoff_seconds: v.PositiveAmount = setting(
         30,
         "The first wait, where a limit names no reset time or the network is lost. Each next one is doubled.",
@@ -214,12 +214,14 @@ class RateLimitSettings(Model):
 
 class OrchestratorSettings(Model):
     orchestrator: LaneSettings = section(LaneSettings, "Lanes and their names.")
-    dependencies: DependencySettings = section(DependencySettings, "Where edges come from.")
+    dependencies: DependencySettings = section(DependencySettings, "Where dependencies come from.")
     assignment: AssignmentSettings = section(AssignmentSettings, "Which task starts next.")
     merge: MergeSettings = section(MergeSettings, "How a finished task lands.")
-    verification: VerificationSettings = section(VerificationSettings, "How checks are judged.")
+    verification: VerificationSettings = section(
+        VerificationSettings, "How the results of checks are treated."
+    )
     worktrees: WorktreeSettings = section(WorktreeSettings, "How worktrees are prepared.")
-    pre_warm: PreWarmSettings = section(PreWarmSettings, "More setup, beside that of `worktrees`.")
+    pre_warm: PreWarmSettings = section(PreWarmSettings, "More setup, in addition to that of `worktrees`.")
     failure: FailureSettings = section(FailureSettings, "What happens when a task goes wrong.")
     supervisor: SupervisorSettings = section(SupervisorSettings, "How the batch recovers.")
     budget: BudgetSettings = section(BudgetSettings, "Limits on cost, in US dollars.")

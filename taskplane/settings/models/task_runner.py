@@ -42,8 +42,8 @@ class ContextSettings(Model):
     max_review_cycles: v.NonNegativeCount = setting(
         2, "How often one review may send the work back before the task is held."
     )
-    warn_percent: v.Percent = setting(70, "At this fill of its context, the worker is told to wrap up.")
-    kill_percent: v.Percent = setting(85, "At this fill, a fresh call takes over.")
+    warn_percent: v.Percent = setting(70, "At this context usage, the worker is told to wrap up.")
+    kill_percent: v.Percent = setting(85, "At this context usage, the call ends and a fresh one continues.")
     worker_context_window: v.NonNegativeCount = setting(0, "In tokens. 0: that of the worker's model.")
     max_worker_minutes: v.PositiveAmount | None = setting(
         None, "If set, it wins over `failure.maxWorkerMinutes`."
@@ -81,10 +81,10 @@ class TaskRunnerSettings(Model):
     worker: RoleSettings = section(RoleSettings, "Who works on tasks.")
     reviewer: RoleSettings = section(RoleSettings, "Who reviews them.")
     model_fallback: Literal["inherit", "fail"] = setting(
-        "inherit", "When a model is unavailable, the agent's own stands in; or the task fails."
+        "inherit", "When a model is unavailable, fall back to the agent's own, or fail the task."
     )
     quality_gate: QualityGateSettings = section(QualityGateSettings, "A last review of each task.")
-    notepad: NotepadSettings = section(NotepadSettings, "What workers are told of others' finds.")
+    notepad: NotepadSettings = section(NotepadSettings, "What workers are told of each other's notes.")
     standards: StandardsSettings = section(
         StandardsSettings, "What all work must meet. A plain list here is `rules`."
     )

@@ -49,7 +49,7 @@ class WorkspaceDefinition:
 def describe_unknown_repo(id: str, known: Iterable[str]) -> str:
     """Return the end of an error message about a repository ID that the workspace does not have."""
     ids = list(known)
-    return f"{id}, which is no repository of the workspace ({listed(ids)}){suggestion(id, ids)}"
+    return f"{id}, which is not a repository of the workspace ({listed(ids)}){suggestion(id, ids)}"
 
 
 def repo_id(name: str, taken: Collection[str] = ()) -> str:
@@ -111,9 +111,11 @@ class _Reader:
         for id in self._ids:
             key = (*REPOS, id)
             if len(id) > MAX_ID_LENGTH:  # The ID is used in folder names.
-                self._add_error(key, f"is no valid ID: use at most {MAX_ID_LENGTH} characters")
+                self._add_error(key, f"is not a valid ID: use at most {MAX_ID_LENGTH} characters")
             elif not REPO_ID.fullmatch(id):
-                self._add_error(key, f"is no valid ID: use letters, digits and hyphens, as in {repo_id(id)}")
+                self._add_error(
+                    key, f"is not a valid ID: use letters, digits and hyphens, as in {repo_id(id)}"
+                )
             elif self._check_section(key) and (member := self._member(key)):
                 if same := next((other for other in members if members[other].root == member.root), None):
                     self._add_error(key, f"has the same folder as {same}: {member.root}")

@@ -76,7 +76,7 @@ class Workspace:
             return None
         target = pointer.target(self.definition)
         if not target.is_dir() and not self.definition.members[pointer.repo].needs_clone:
-            raise UserError(f"{pointer.name}: it points to {target}, which is no folder")
+            raise UserError(f"{pointer.name}: it points to {target}, which is not a folder")
         return target
 
     def prepare(self, say: Callable[[str], None]) -> None:

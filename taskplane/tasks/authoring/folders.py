@@ -10,7 +10,7 @@ from taskplane.tasks.task import PROMPT_FILE, Step, Task
 from taskplane.util.errors import UserError
 from taskplane.util.files import replace_text
 from taskplane.util.roots import SOLE_REPOSITORY
-from taskplane.util.text import normalize_unicode, printable, slug
+from taskplane.util.text import normalize_unicode, printable, word_slug
 
 _MAX_SLUG = 40
 
@@ -40,7 +40,7 @@ def clean_title(title: str) -> str:
 
 
 def folder_name(task_id: str, title: str) -> str:
-    name = slug(title, _MAX_SLUG)
+    name = word_slug(title, _MAX_SLUG)
     return f"{task_id}-{name}" if name else task_id
 
 

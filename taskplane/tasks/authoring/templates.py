@@ -54,7 +54,7 @@ _EXPLORATION = TaskTemplate(
         ),
         "MUST NOT DO": _section(
             "Add what is not worth the time.",
-            "Change the project's code, even to fix a fault; report the fault",
+            "Change the project's code, even to fix a bug; report the bug",
             "Count generated or vendored files as findings",
         ),
         "REQUIRED SKILLS": _section("Add the languages and fields.", "Finding your way in unfamiliar code"),

@@ -15,7 +15,7 @@ from taskplane.tasks.parse.repo_targets import StepPart
 from taskplane.tasks.task import PROMPT_FILE, Step, Task
 from taskplane.util.errors import Problem, UserError
 from taskplane.util.model import Model
-from taskplane.util.text import listed, suggestion
+from taskplane.util.text import listed, shortened, suggestion
 
 
 class RoutingRules(Model):
@@ -45,7 +45,7 @@ class RoutingRules(Model):
     def unknown_repo_message(self, repo: str) -> str:
         """Return the error message for a repository that the workspace does not have."""
         hint = suggestion(repo, self.repos) or f"; it has {listed(self.repos)}"
-        return f'the workspace has no repository "{repo[:40]}"{hint}'
+        return f'the workspace has no repository "{shortened(repo, 40)}"{hint}'
 
 
 @dataclass
@@ -123,7 +123,7 @@ class _Router:
             if part.items or part.scripts:
                 pieces.setdefault(marker.id, part.model_copy(update={"repo": marker.id}))
             else:
-                self._warn(f"the segment {marker.id} has no boxes, and is left out", marker.line)
+                self._warn(f"the segment {marker.id} has no checklist items, and is ignored", marker.line)
         first = unmarked.step.model_copy(update={"repo": self.main_repo})
         if own := pieces.get(self.main_repo):
             joined = {"items": first.items + own.items, "scripts": first.scripts + own.scripts}

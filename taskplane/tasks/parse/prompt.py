@@ -80,9 +80,12 @@ def read_prompt(text: str, folder: str) -> Prompt:
     identity = header.identity(document, folder.rpartition("/")[2])
     dependencies = read_dependencies(document, fields, in_steps, identity.id, file)
     for item in dependencies.unclear:
-        header.warn(f'"{item.text[:80]}" names no task ID, so it is not taken as a dependency', item.line)
+        header.warn(
+            f'"{shortened(item.text, 80)}" names no task ID, so it is not taken as a dependency', item.line
+        )
     for section in stray_sections(document, step_lines):
-        message = f'the boxes under "{section.title[:80]}" are in no step, so they need not be ticked'
+        title = shortened(section.title, 80)
+        message = f'the checklist items under "{title}" are in no step, so they need not be ticked'
         header.warn(f"{message}; to require them, put them under a `Step N:` heading", section.line)
     level, category = header.review_level(), header.category()
     task = Task(
@@ -166,7 +169,7 @@ class _Header:
             if match[1]:
                 return "S"
             return "L" if match[2] else "M"
-        self.warn(f'the size "{field.value[:40]}" is not S, M or L; M is used', field.line)
+        self.warn(f'the size "{shortened(field.value, 40)}" is not S, M or L; M is used', field.line)
         return "M"
 
     def review_level(self) -> ReviewLevel | None:
@@ -177,7 +180,9 @@ class _Header:
             self.warn(f"review levels end at {MAX_REVIEW_LEVEL}, which is used", field.line)
             return MAX_REVIEW_LEVEL
         if level is None:
-            message = f'the review level "{field.value[:40]}" is not 0, 1, 2, 3 or final, and is ignored'
+            message = (
+                f'the review level "{shortened(field.value, 40)}" is not 0, 1, 2, 3 or final, and is ignored'
+            )
             self.warn(message, field.line)
         return level
 
@@ -186,7 +191,7 @@ class _Header:
             return None
         if match := _AGENT.fullmatch(field.value.replace("`", "").replace("*", "").strip()):
             return match[1]
-        self.warn(f'"{field.value[:40]}" is not the name of an agent, and is ignored', field.line)
+        self.warn(f'"{shortened(field.value, 40)}" is not the name of an agent, and is ignored', field.line)
         return None
 
     def name(self, field_name: FieldName) -> str | None:
@@ -196,7 +201,9 @@ class _Header:
             return None
         if match := _NAME.fullmatch(_JOINING_DASH.sub("-", value)):
             return match[1].removesuffix(".md")  # A role may be named by its file.
-        self.warn(f'"{field.value[:40]}" is not the name of a {field_name}, and is ignored', field.line)
+        self.warn(
+            f'"{shortened(field.value, 40)}" is not the name of a {field_name}, and is ignored', field.line
+        )
         return None
 
     def issues(self, fields: Sequence[Field]) -> tuple[str, ...]:
@@ -207,7 +214,10 @@ class _Header:
             issues = read_issues(field.value)
             found += issues
             if not issues and re.search(r"#[0-9]|/issues/[0-9]", field.value):
-                self.warn(f'"{field.value[:40]}" does not begin with an issue, so it closes none', field.line)
+                self.warn(
+                    f'"{shortened(field.value, 40)}" does not begin with an issue, so it closes none',
+                    field.line,
+                )
         return tuple(dict.fromkeys(found))
 
     def category(self) -> CategoryName | None:
@@ -215,7 +225,7 @@ class _Header:
             return None
         if not (category := match_name(written, CATEGORIES)):
             hint = f"the nearest is {nearest(written, CATEGORIES)}"
-            self.warn(f'"{written}" is no category, and is ignored; {hint}', self.fields["category"].line)
+            self.warn(f'"{written}" is not a category, and is ignored; {hint}', self.fields["category"].line)
         return category
 
     def tier(self) -> ModelTier | None:

@@ -15,7 +15,7 @@ from taskplane.tasks.parse.steps import split_steps_at
 from taskplane.tasks.task import Step
 from taskplane.util.errors import Problem
 from taskplane.util.roots import REPO_ID
-from taskplane.util.text import suggestion
+from taskplane.util.text import shortened, suggestion
 
 _is_topic = re.compile(r"execution[ _-]target|segments?[ _-]dag").match
 _KEY = r"(?:repo(?:sitory)?(?: id)?|workspace)"
@@ -71,7 +71,7 @@ def read_repo_targets(document: CaptionedDocument, in_steps: Container[int], fil
         if REPO_ID.fullmatch(name.id):
             target = name
             break
-        message = f'"{name.id[:40]}" is not a repository ID, so it is not taken as the target'
+        message = f'"{shortened(name.id, 40)}" is not a repository ID, so it is not taken as the target'
         warnings.append(Problem(message, file, name.line))
     if target_sections and not (target or warnings):
         message = "the Execution Target has no line such as `Repo: api`, and is ignored"
@@ -140,7 +140,9 @@ class _DagReader:
                 self.edges |= {(first.id, then.id): item.line for first, then in pairwise(names)}
             else:
                 expected = "list IDs under `Repos:`, and edges such as `api -> web` under `Edges:`"
-                self._add_error(f'cannot read "{item.text[:80]}" in the Segment DAG; {expected}', item.line)
+                self._add_error(
+                    f'cannot read "{shortened(item.text, 80)}" in the Segment DAG; {expected}', item.line
+                )
                 return
 
     def order(self) -> tuple[RepoName, ...]:

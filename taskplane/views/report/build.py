@@ -174,7 +174,7 @@ def _old_batch_steps(status: BatchStatus, *, has_branch: bool) -> list[str]:
         return list(filter(None, [review_step(status)]))
     if status.integrated_at or status.merged or not (has_branch and status.succeeded_tasks):
         return []
-    return [f"`taskplane orch-integrate {status.orch_branch}` takes what landed"]
+    return [f"`taskplane orch-integrate {status.orch_branch}` merges the landed work"]
 
 
 def _changes(

@@ -12,9 +12,11 @@ from taskplane.tasks.parse.markdown import code_span, fenced, one_line
 from taskplane.util.text import printable, shortened
 
 _LINE_LENGTH, _BLOCK_LINES, _WIDEST_PADDING = 300, 15, 40
-_WORD = re.compile(r"(?:`[^`]+`|\S)+")
+_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)")
+# The arguments of a call and a subscript belong to their word, so that code stays in one piece.
+_WORD = re.compile(rf"(?:{_SPAN.pattern}|(?<=\w)\((?:[^()`]|\([^()`]*\))*\)|(?<=\w)\[[^][`]*\]|\S)+")
+_OPERATOR = re.compile(r"\*\*?|\|\|?|[<>]=?|[-=]>|[#@~]")  # Between two spaces, Markdown ignores these.
 _PUNCTUATED = re.compile(r"""([("']*)(.+?)([)"'.,;:!?]*)""")
-_SPAN = re.compile(r"`[^`]+`")
 _SPECIAL = re.compile(
     r"[\\`*~<>\[\]|#@]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # Within a word, an underscore is harmless.
@@ -22,7 +24,7 @@ _SPECIAL = re.compile(
     r"|//|www\.|\bgh-\d",
     re.IGNORECASE,
 )
-_OPENS_BLOCK = re.compile(r"[-+=]+|\d+[.)]")
+_OPENS_BLOCK = re.compile(r"[-+=*#~]+|>=?|\d+[.)]")
 
 
 def text(content: str) -> str:
@@ -63,11 +65,15 @@ def _escape_word(found: re.Match[str]) -> str:
     word = found[0]
     if found.start() == 0 and _OPENS_BLOCK.fullmatch(word):
         return code_span(word)
+    if _OPERATOR.fullmatch(word) and 0 < found.start() < found.end() < len(found.string):
+        return word
+    if not _SPECIAL.search(_SPAN.sub(" ", word)):
+        return word
     parts = _PUNCTUATED.fullmatch(word)
     assert parts
     before, core, after = parts.groups()
-    if _SPAN.fullmatch(core) or not _SPECIAL.search(word):
-        return word
+    while after and (core.count("(") > core.count(")") or core.count('"') % 2):
+        core, after = core + after[0], after[1:]
     return f"{before}{code_span(core)}{after}"
 
 

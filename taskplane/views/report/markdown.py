@@ -186,8 +186,8 @@ def _cautions(report: BatchReport) -> Iterator[str]:
     for task in report.tasks:
         for remark in task.remarks:
             notes["", remark.text].append(task.task_id)
-    yield from (item("**Red before the batch:** ", failure) for failure in report.base_failures)
-    yield from (item("**Red on the orch branch:** ", failure) for failure in report.branch_failures)
+    yield from (item("**Failing before the batch:** ", failure) for failure in report.base_failures)
+    yield from (item("**Checks fail on the orch branch:** ", failure) for failure in report.branch_failures)
     if report.flaky_tests:
         yield f"- **Flaky:** {listed([code(name) for name in report.flaky_tests], most=20)}"
     yield from (item(f"**{text(listed(ids))}{how}:** ", note) for (how, note), ids in notes.items())

@@ -18,7 +18,7 @@ def project_overview(report: BatchReport) -> Iterator[str]:
     if result.validated:
         lacks = ["had no QA" for phase in project.phases if (phase.name, phase.state) == ("qa", "skipped")]
         if result.stop:
-            lacks.append("is not all handed over")
+            lacks.append("is not fully delivered")
         yield "- **Result:** the work is validated" + (f", but {' and '.join(lacks)}" if lacks else "")
     elif report.counts["succeeded"]:
         yield f"- **Result: the work is not validated.** The project is {result.words}."
@@ -52,7 +52,7 @@ def child_item(child: ChildStatus) -> str:
     details = [f"- Acceptance test: {child.test}"] if child.test else []
     details += [f"- {name}: {code(place)}" for name, place in places.items() if place]
     if child.error:
-        details.append(item("**Not handed over:** ", child.error))
+        details.append(item("**Not delivered:** ", child.error))
     details += [item("", remark) for remark in child.remarks]
     return nested(f"- **{text(child.name)}:** {child.outcome}{tasks}", details)
 

@@ -222,7 +222,7 @@ def test_an_interrupted_trial_leaves_nothing(project, ending):
     doctor.send_signal(ending)
 
     assert b"Traceback" not in doctor.communicate()[1]
-    if ending == signal.SIGKILL:  # The next one tidies up.
+    if ending == signal.SIGKILL:  # The next one deletes them.
         project.configure()
         examine(project)
     else:

@@ -257,7 +257,7 @@ def test_an_interrupted_trial_leaves_nothing(project, ending):
     if ending == signal.SIGINT:
         assert init.returncode == 130 and "--no-trial" in said.splitlines()[-1]
         assert not project.git("status", "--short", "--ignored") and not (project.root / ".pi").exists()
-    else:  # The next one tidies up.
+    else:  # The next one deletes them.
         project.run("init")
         assert "taskplane" not in project.git("for-each-ref")
     project.assert_nothing_left()

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.timeout(360)  # Some start a cluster twice.
 
 
 def start(project, *ids, then="work; tick"):
-    """Each task is held in its agent, with a commit that has come home. No loss may cost a retry."""
+    """Each task is held in its agent, with a commit that was copied back. No loss may cost a retry."""
     project.configure(failure={"maxRetries": 0})
     for id in ids:
         project.task(id, f"{COMMITS_AND_HOLDS}; {then}")
@@ -157,7 +157,7 @@ def test_an_abort_while_the_head_is_gone_keeps_what_has_come_home_and_a_clean_br
     project.await_holding("last")
 
     own_cluster.restart()
-    assert "TP-1's attempt 1 went on after the node" in project.run("clean")
+    assert "TP-1's attempt 1 kept running after the node" in project.run("clean")
 
     (late,) = (branch for branch in project.branches() if branch.startswith("saved/op-lane-"))
     assert project.file_on(late, "late") == "late\n"

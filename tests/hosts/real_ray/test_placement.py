@@ -116,7 +116,7 @@ def test_doctor_checks_every_node(project):
     ("address", "words"),
     [
         ("127.0.0.1:1", "cannot reach the cluster at 127.0.0.1:1 (Connection refused)"),
-        ("127.0.0.1", "127.0.0.1 is no address of a cluster"),
+        ("127.0.0.1", "127.0.0.1 is not a cluster address"),
         ("http://127.0.0.1:8265", "give it as HOST:PORT"),
     ],
 )

@@ -115,7 +115,7 @@ def test_a_wish_for_an_unknown_repository_goes_back_to_the_worker(workspace):
 
 def test_a_wish_that_stays_unknown_is_a_question_for_the_operator(workspace):
     workspace.task("TP-1", """work; tick; answer '{"segment": "nope", "segmentWork": "Mend it"}'""")
-    assert "needs a change in nope, which is no repository: Mend it" in workspace.finish(code=3)
+    assert "needs a change in nope, which is not a repository: Mend it" in workspace.finish(code=3)
 
 
 def test_a_reviewed_task_that_is_sent_back_starts_in_the_red_repository(workspace):

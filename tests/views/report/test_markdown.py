@@ -59,7 +59,7 @@ def test_what_was_red_flaky_or_remarked_is_told_as_text(project):
     simulation.feed(e.Remarked(task_id="GH-1", attempt=1, kind="undone", text=words))
     simulation.settle("GH-1")
     _, seen = assert_inert(markdown(report_of(project, simulation)))
-    assert re.search(r"Red before the batch: test \(@old\).*Flaky: #1 <b>.*GH-1: a \| b", seen)
+    assert re.search(r"Failing before the batch: test \(@old\).*Flaky: #1 <b>.*GH-1: a \| b", seen)
 
 
 def test_a_pull_request_says_that_the_budget_paused_its_batch(project):
@@ -97,3 +97,16 @@ def test_the_mcp_server_gives_the_same_report(project):
             return await client.call_tool("read_report", {"batchId": "b"})
 
     assert anyio.run(read).content[0].text == project.run("report")
+
+
+@pytest.mark.parametrize(
+    ("words", "shown"),
+    [
+        ("Call __init__() first.", "Call `__init__()` first."),
+        ("It takes f(a, *rest), a dict[str, int].", "It takes `f(a, *rest)`, a `dict[str, int]`."),
+        ("`load`'s a * b -> c", "`load`'s a * b -> c"),
+        ("(see #12)", "(see `#12`)"),
+    ],
+)
+def test_code_in_a_sentence_stays_in_one_piece(words, shown):
+    assert text(words) == shown

@@ -40,6 +40,6 @@ export function delays() {
 export function warnings() {
   const { errors, warnings, baseFailures, flakyTests, verified, succeededTasks } = state.head;
   const doubts = verified || !succeededTasks ? [] : ["The work is unverified: no check is set, or one could not judge a merge. `taskplane report` says which."];
-  const lines = [...doubts, ...errors, ...warnings, ...baseFailures.map((each) => `Red on the base: ${each}`), ...flakyTests.map((each) => `Flaky: ${each}`)];
+  const lines = [...doubts, ...errors, ...warnings, ...baseFailures.map((each) => `Checks fail on the base: ${each}`), ...flakyTests.map((each) => `Flaky: ${each}`)];
   return lines.length > 0 && card("Worth knowing", null, h("ul.lines", lines.slice(0, 30).map((line) => h("li", withCode(line)))));
 }

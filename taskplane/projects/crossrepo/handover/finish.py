@@ -43,7 +43,7 @@ def finish_project(run: ProjectRun, ending: ProjectEnded) -> ProjectEnded:
     if delivery.drafts:
         errors += delivery.drafts.link(handovers)
     if errors and not ending.stop:
-        outcome = f"{ending.outcome}; the hand-over is not complete"
+        outcome = f"{ending.outcome}; the delivery is not complete"
         ending = ending.model_copy(update={"stop": "NOT_DELIVERED", "outcome": outcome})
     left_out = ownership.unowned_files([name for name, handover in handovers.items() if handover.commit])
     summary = Summary(run, ending, handovers, errors, left_out, is_held_back=not pushes)

@@ -38,7 +38,7 @@ class ChildPullRequests:
         assert origin.base_branch and handover.commit
         base = next((other.branch for other in below if other.url), origin.base_branch)
         if (base := github.usable_base(base)) != handover.base:
-            why = "is in a fork" if github.is_fork else "has no draft"
+            why = "is in a fork" if github.is_fork else "has no pull request"
             remark = f"{handover.base} {why}, so this one is for {base}, and holds that work too."
             remarks.append(remark)
         if target := github.fetch(origin.base_branch):
@@ -47,7 +47,7 @@ class ChildPullRequests:
         request, handover = publisher.existing, handover.model_copy(update={"base": base})
         if request and not request.is_open and earlier and earlier.commit == handover.commit:
             handover = handover.model_copy(update={"url": request.url})
-            return handover.with_remarks("Its draft is closed or merged.")
+            return handover.with_remarks("Its pull request is closed or merged.")
         advice = f"give {child.name} another branch in spec.md"
         fetch_own_branch(github, self.ownership.extractor(child), advice)
         task = self.run.batch.crossrepo.children()[child.name][0].task
@@ -65,7 +65,7 @@ class ChildPullRequests:
                 try:
                     self._publisher(child).update_body(self._body(child, handovers))
                 except (UserError, OSError) as error:
-                    yield f"{name}: its draft may lack links to the others: {describe(error)}"
+                    yield f"{name}: its pull request may lack links to the others: {describe(error)}"
 
     def _publisher(self, child: Child) -> PullRequestPublisher:
         retry = f"run `taskplane autopilot {self.run.request.slug}`"
@@ -73,7 +73,7 @@ class ChildPullRequests:
         check_gh(repository.root, retry)
         if not (base := self.run.batch.start.origins[child.repo].base_branch):
             raise UserError(
-                "its draft has no base, as no branch was checked out when the run began",
+                "its pull request has no base, as no branch was checked out when the run began",
                 hint=f"push {child.branch} and open the pull request yourself",
             )
         return PullRequestPublisher(GitHub.of(repository, base, retry), child.branch)

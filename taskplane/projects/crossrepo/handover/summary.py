@@ -17,7 +17,7 @@ from taskplane.views.open_findings import open_findings
 from taskplane.views.report.escaping import code, table
 
 _COLUMNS = "Child", "Outcome", "Branch", "Lines changed", "Retries", "Acceptance test", "On its branch alone"
-_OUTCOMES = {"succeeded": "finished", "undelivered": "not handed over"}
+_OUTCOMES = {"succeeded": "finished", "undelivered": "not delivered"}
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def child_links(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[
     errors = [f"Under {name}, {error}." for name, form in found.items() for error in form.errors]
     names = [child.name for child in spec.children]
     unknown = [name for name in found if name not in names]
-    errors += (f"It has a task for {name}, which is no child of the spec." for name in unknown)
+    errors += (f"It has a task for {name}, which is not a child of the spec." for name in unknown)
     for child in spec.children:
         if ids.get(child.name) not in listed:
             errors.append(f"It has no task folder for {child.name}.")
@@ -54,7 +54,7 @@ def child_links(run: ProjectRun, plan: PlanFile, tasks: Sequence[Task]) -> dict[
     if errors:
         raise UserError(
             with_details(f"{run.folder.display_path(PLAN)} does not fit {SPEC}:", errors),
-            hint=f"correct them; or, to plan anew, cancel the project, remove {PLAN} and start it again",
+            hint=f"correct them; or, for a new plan, cancel the project, remove {PLAN} and start it again",
         )
     return links
 

@@ -45,7 +45,9 @@ def read_answers_file(file: Path, repos: Collection[str]) -> InterviewAnswers:
             reader.report(place, f"{name} is given twice")
         seen.add(entry)
         if (repo := child_name(name).partition(":")[0]) not in repos:
-            reader.report(place, f"{repo} is no repository; there are {listed(list(repos), most=50)}")
+            reader.report(
+                place, f"{repo} is not a repository; the repositories are {listed(list(repos), most=50)}"
+            )
     try:
         answers = InterviewAnswers.model_validate(data)
     except ValidationError as error:

@@ -205,7 +205,7 @@ class Interview:
     def _errors(self, outline: CrossRepoSpec) -> list[str]:
         names = [child.name for child in outline.children]
         unknown = [name for name in (self._answers.named if self._answers else ()) if name not in names]
-        errors = [f"The answers speak of {name}, which is no child." for name in unknown]
+        errors = [f"The answers speak of {name}, which is not a child." for name in unknown]
         return [*spec_errors(outline, self._repos), *errors]
 
 

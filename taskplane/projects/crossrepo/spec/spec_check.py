@@ -50,7 +50,7 @@ def spec_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
     edges = [(other, child.name) for child in spec.children for other in child.depends_on]
     graph: nx.DiGraph[str] = nx.DiGraph(edges)
     if cycle := next(nx.simple_cycles(graph), None):
-        yield f"These children wait for each other in a circle: {', '.join(sorted(cycle))}."
+        yield f"These children depend on each other in a cycle: {', '.join(sorted(cycle))}."
     yield from _overwrite_errors(spec, repos)
     contracts = Counter(contract.name for contract in spec.contracts)
     yield from (f"Several contracts are called {name}." for name, n in contracts.items() if n > 1)
@@ -61,7 +61,7 @@ def spec_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
         for party in contract.parties:
             if party not in names:
                 guess = suggestion(party, names)
-                yield f"The contract {contract.name} names {party}, which is no child{guess}."
+                yield f"The contract {contract.name} names {party}, which is not a child{guess}."
 
 
 def environment_errors(spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:
@@ -116,7 +116,7 @@ def _child_errors(child: Child, names: list[str]) -> Iterator[str]:
         yield f"The child {child.name} has no acceptance criterion."
     for other in child.depends_on:
         if other not in names:
-            yield f"The child {child.name} depends on {other}, which is no child{suggestion(other, names)}."
+            yield f"{child.name} depends on {other}, which is not a child{suggestion(other, names)}."
 
 
 def _branch_name_errors(child: Child, spec: CrossRepoSpec, repos: ProjectRepos) -> Iterator[str]:

@@ -30,7 +30,7 @@ from taskplane.projects.folder import SPEC, ProjectFolder
 from taskplane.tasks.parse.markdown import MarkdownDocument, parse_items, strip_markup
 from taskplane.util.errors import Problem, UserError, with_details
 from taskplane.util.redaction import redacted
-from taskplane.util.text import listed, match_name
+from taskplane.util.text import listed, match_name, shortened
 from taskplane.worktrees.run_paths import RunPaths
 
 _LABELS = ("Scope", "Depends on", "Build", "Test", "Branch", "Criteria")
@@ -124,7 +124,9 @@ def _completion(document: MarkdownDocument, errors: list[str]) -> Completion:
             below = (strip_markup(item.text) for item in parse_items(section.body, section.line))
             written = found[1] or next(below, "staged")
     if not (completion := match_name(written.removesuffix("."), _COMPLETIONS)):
-        errors.append(f'The completion is "{written[:60]}", which is none of {listed(_COMPLETIONS)}.')
+        errors.append(
+            f'The completion is "{shortened(written, 60)}", which is not one of {listed(_COMPLETIONS)}.'
+        )
     return completion or "staged"
 
 

@@ -358,10 +358,10 @@ class WorkerAttempt:
         unfinished, steps = self._status.progress().unfinished, self._task.steps
         if repo not in self._job.tips:
             if not self._ask_to_fix(f"The segment must be one of {listed(list(self._job.tips), most=100)}."):
-                reason = f"its worker needs a change in {repo}, which is no repository: {work}"
+                reason = f"its worker needs a change in {repo}, which is not a repository: {work}"
                 raise AttemptAborted("question", reason)
         elif repo not in [due.repo for due in (step, *unfinished)]:
-            item = one_line(printable(work))[:_WORK_LENGTH]
+            item = shortened(one_line(printable(work)), _WORK_LENGTH)
             item = item or f"Make the changes that {self._task.id} needs in {repo}"
             name = f"Make the changes that the task needs in {repo}"
             added = Step(number=self._task.next_step_number, name=name, items=(item,), repo=repo, added=True)

@@ -23,7 +23,7 @@ from taskplane.runner.roles.worker.step_order import ReviewGate
 from taskplane.tasks.task import PROMPT_FILE, REVIEWS_FOLDER
 from taskplane.util.files import read_text, write_anew
 from taskplane.util.roots import in_repo
-from taskplane.util.text import counted, listed
+from taskplane.util.text import counted, listed, shortened
 from taskplane_supervisor.symptoms import Symptom
 
 _THRESHOLDS = {
@@ -196,7 +196,7 @@ class TaskReviews:
         else:
             return
         texts = [review.verdict.summary, *(finding.text for finding in review.verdict.findings[:3])]
-        said = [text.partition("\n")[0][:300] for text in texts if text]
+        said = [shortened(text.partition("\n")[0], 300) for text in texts if text]
         raise AttemptAborted(
             symptom, "\n".join([headline, *said, f"see {self._job.task.folder}/{review.file}"])
         )
