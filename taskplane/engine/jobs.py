@@ -31,6 +31,7 @@ from taskplane.runner.job import Job
 from taskplane.runner.roles.worker.extensions import extension_assignment_key
 from taskplane.tasks.task import Task
 from taskplane.util.errors import UserError
+from taskplane.util.text import listed
 from taskplane.worktrees.run_paths import RunPaths
 from taskplane_supervisor.policy import costs_retry
 
@@ -142,16 +143,16 @@ class JobBuilder:
         """Take the work of a prerequisite that was skipped or redone out of the task's earlier work."""
         early, handoff = EarlyBases(self._paths, self._config), state.handoff
         moved = early.move_work(state.id, saved, state.early.bases, self._tips, is_finished=False)
-        if moved == saved:
+        if moved.commits == saved:
             return saved, handoff
         note = "This task was begun on the work of another that has since been skipped or redone. "
-        if moved:
-            note += "Your own changes were moved onto the code as it is now. Make them work there."
-        else:
+        note += "Your own changes were moved onto the code as it is now. Make them work there."
+        if moved.conflicts:
             note += (
-                f"Your changes no longer apply, so start again. They were in {' and '.join(saved.values())}."
+                f" Your changes to {listed(moved.conflicts, 50)} no longer apply, so make them again."
+                f" Your earlier versions are in {' and '.join(saved.values())}."
             )
-        return moved or {}, replace(handoff, findings=(*handoff.findings, note), trace=None)
+        return moved.commits, replace(handoff, findings=(*handoff.findings, note), trace=None)
 
     def _operator_merge_job(self, item: OperatorMergeState, queued: QueuedWork) -> jobs.OperatorMergeJob:
         tips, work, rejected = self._tips, queued.work, list[str]()

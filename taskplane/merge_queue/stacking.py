@@ -96,7 +96,8 @@ class Stacker:
                         continue  # It waits its turn.
                     raise UserError(f"it builds on {listed(needed)}, which was taken off the branch")
                 if not (fitted := self._fit(queued, onto)):
-                    outdated += [] if candidates else [queued.id]
+                    if not candidates:  # Otherwise it waits, as for a conflict.
+                        outdated.append(queued.id)
                     continue
                 commits, files = self._merge(fitted, onto)
                 candidate = None if files else self._candidate(queued, onto, commits)
@@ -122,8 +123,8 @@ class Stacker:
         if not queued.early_bases:
             return queued
         early = EarlyBases(self._paths, self._config)
-        work = early.move_work(queued.id, queued.work, queued.early_bases, onto, is_finished=True)
-        return replace(queued, work=work) if work else None
+        moved = early.move_work(queued.id, queued.work, queued.early_bases, onto, is_finished=True)
+        return None if moved.conflicts else replace(queued, work=moved.commits)
 
     def _candidate(self, queued: QueuedWork, onto: e.Commits, commits: e.Commits) -> e.MergeCandidate:
         if not isinstance(queued.source, Task):  # The operator's own edits to tests need no review.

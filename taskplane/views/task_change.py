@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from taskplane.core.events import Commits
+from taskplane.base_branch.dropped_prerequisites import outdated_base
+from taskplane.core.events import Commits, EarlyBase
 from taskplane.core.ref_names import TASK_TRAILER
 from taskplane.core.state.batch import BatchState
 from taskplane.core.state.task import TaskState
@@ -24,6 +25,7 @@ class TaskCommits:
     folder: str
     repos: tuple[str, ...]
     tips: Commits
+    early_bases: Sequence[EarlyBase]
     landed_merges: Sequence[Commits]
     integrated_commits: dict[str, str]  # For each repository, the range of commits that has the batch.
 
@@ -36,6 +38,7 @@ class TaskCommits:
             folder=layout.folder_of(state.task),
             repos=layout.with_task_repo(state.subject.repos),
             tips=state.early.bases[-1].commits if state.early.builds_on else batch.bases | batch.tips,
+            early_bases=tuple(state.early.bases),
             landed_merges=state.landed_merges,
             integrated_commits={
                 repo: f"{batch.start.origins[repo].base_commit}..{branch}" for repo, branch in into.items()
@@ -55,9 +58,12 @@ class TaskCommits:
 
     def unlanded(self, repo: str, work: str | None) -> list[Comparison]:
         repository = self.paths.repositories[repo]
-        if work and not (repository.resolve(work) and repository.resolve(self.tips[repo])):
+        if not work:
+            return []
+        if not (repository.resolve(work) and repository.resolve(self.tips[repo])):
             raise self._gone()
-        return [Comparison.between(repository, self.tips[repo], work)] if work else []
+        start = outdated_base(repository, repo, work, self.early_bases, self.tips[repo]) or self.tips[repo]
+        return [Comparison.between(repository, start, work)]
 
     def _squashed_commit(self, repo: str) -> str:
         repository, commits = self.paths.repositories[repo], self.integrated_commits.get(repo)

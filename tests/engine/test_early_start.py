@@ -9,6 +9,10 @@ workspace = fixtures.workspace
 
 # The check waits for the test, unless the tree is the base.
 CHECK = 'test -e a.txt || exit 0; until [ -e "$CONTROL/go" ]; do sleep 0.05; done; ! grep -qs bad a.txt'
+REWRITE = (
+    'git reset -q --soft "$(git for-each-ref --format="%(refname)" refs/heads/orch)";'
+    " echo good > a.txt; git rm -qf junk.txt"
+)
 BAD_THEN = 'if [ "$CALL" = 1 ]; then echo bad > a.txt; echo x > junk.txt; else {}; fi; tick'
 
 
@@ -55,8 +59,7 @@ def test_a_chain_is_worked_through_during_one_check_and_lands_in_order(project):
     "repair",
     [
         "echo good > a.txt; rm junk.txt",
-        'git reset -q --soft "$(git for-each-ref --format="%(refname)" refs/heads/orch)";'
-        " echo good > a.txt; git rm -qf junk.txt",
+        REWRITE,
     ],
     ids=["on top", "rewritten"],
 )
@@ -105,10 +108,43 @@ def test_a_failed_prerequisite_stops_its_dependent_and_a_skipped_one_leaves_noth
     project.run("orch-skip", "TP-1")
     project.run("orch-wait")
 
-    assert project.landed("second") == "" and bool(project.landed("out/TP-2")) != edits_its_file
+    assert project.landed("second") == "" and project.landed("out/TP-2")
+    assert project.landed("junk.txt") is None
+    assert ("junk.txt no longer apply" in project.prompt("TP-2", 2)) == edits_its_file
     assert project.landed("a.txt") is project.landed("taskplane-tasks/TP-1-job/.DONE") is None
     assert "skipped or redone" in project.prompt("TP-2", 2)
     assert not project.git("log", "--oneline", project.state()["orchBranch"], "--", "a.txt")
+
+
+def test_skipping_one_of_two_prerequisites_leaves_nothing_of_it(project):
+    project.task("TP-1", "echo good > a.txt; tick")
+    project.task("TP-2", "echo unwanted > junk.txt; tick", after=["TP-1"])
+    project.task("TP-3", after=["TP-1", "TP-2"])
+    project.start()
+    project.await_status("TP-3", "merging")
+
+    project.run("orch-skip", "TP-2")
+    eventually(lambda: project.about("TP-3")["attempts"] == 2 and project.statuses()["TP-3"] == "merging")
+    check_now(project)
+    project.run("orch-wait")
+
+    assert project.landed("out/TP-3") and project.landed("junk.txt") is None
+
+
+def test_a_conflict_with_a_rewritten_repair_costs_only_the_file_in_conflict(project):
+    project.task("TP-1", BAD_THEN.format(REWRITE))
+    first, second = "work; echo more >> a.txt", "hold; echo again >> a.txt"
+    project.task("TP-2", f'if [ "$CALL" = 1 ]; then {first}; else {second}; fi; tick', after=["TP-1"])
+    project.start()
+    project.await_status("TP-2", "merging")
+
+    check_now(project)
+    project.await_holding("TP-2")
+    assert "out/TP-2" in (diff := project.run("diff", "TP-2")) and "junk.txt" not in diff
+    project.release("TP-2")
+    project.run("orch-wait")
+
+    assert project.landed("out/TP-2") and project.landed("a.txt") == "good\nagain\n"
 
 
 def test_it_works_across_repositories(workspace):

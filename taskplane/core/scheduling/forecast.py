@@ -162,7 +162,8 @@ def _simulate(
             ready.release(id)
         else:
             lanes += 1
-        if has_landed != is_early:
+        may_dependents_start = not has_landed if is_early else has_landed
+        if may_dependents_start:
             for dependent in dependents[id]:
                 unmet[dependent] -= 1
                 if not unmet[dependent]:

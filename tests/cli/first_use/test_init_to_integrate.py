@@ -71,7 +71,7 @@ def test_no_check_takes_an_editable_install_for_the_tasks_code(user, install):
         user.new("Break it", "echo 'count = len' > src/notes/__init__.py"), "taskplane orch ", code=1
     )
 
-    assert "breaks the merged tree" in said and "Red on the base" not in said
+    assert "breaks the merged tree" in said and "Checks fail on the base" not in said
 
 
 @pytest.mark.real_exec
@@ -98,7 +98,7 @@ def test_a_python_repository(user):
     following.shows("exit 1")
 
     said = user.run("orch-status")  # The checks saw the task's code, and not the editable install.
-    assert "breaks the merged tree" in said and "Red on the base" not in said
+    assert "breaks the merged tree" in said and "Checks fail on the base" not in said
     log = user.paste(said, "taskplane logs")
     assert "Counting" in log and "TP-001 has failed" in log and "test_count" in log
     user.script("TP-001", "echo 'count = lambda text: text.count(\" \") + 1' > src/notes/__init__.py; tick")
