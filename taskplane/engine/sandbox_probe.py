@@ -9,6 +9,7 @@ from taskplane.agents.access import sandbox_for_agent
 from taskplane.agents.adapters.base import AgentChoice
 from taskplane.agents.login_check import check_starts, version_warning
 from taskplane.sandbox.names import BACKEND_DESCRIPTIONS
+from taskplane.sandbox.refusals import allow_command
 from taskplane.sandbox.sandbox import Sandbox
 from taskplane.sandbox.variables import withheld_names
 from taskplane.settings.models.config import Config
@@ -69,4 +70,4 @@ def sandbox_notes(sandbox: Sandbox, agents: Iterable[AgentChoice]) -> Iterator[s
             yield f"The sandbox withholds what looks like a secret: {listed(from_all, most=len(from_all))}."
         if only_agents := [name for name in withheld if name not in from_all]:
             yield f"Only agents, and no setup or check, get {listed(only_agents, most=len(only_agents))}."
-        yield "To pass one on, run `taskplane config --user sandbox.passEnv NAME`."
+        yield f"To pass one on, run `{allow_command('passEnv', sandbox.users.variables, 'NAME')}`."

@@ -83,5 +83,5 @@ def _sync_with_fixed_base(run: RunReader, caller: Caller) -> list[e.SyncRequeste
         return []  # There is no branch to bring in, so the same base is checked again.
     if not sync or any(other.commits == sync.commits for other in batch.open_syncs):
         return []
-    caller.notify(f"{sync.ref} has moved since its checks failed, so it is brought in first.")
+    caller.notify(f"{sync.ref} has new commits. They are merged after one more check of the old base.")
     return [sync]

@@ -116,6 +116,11 @@ def _hides(sandbox: Sandbox, path: Path) -> str:
 
 
 def _allow(key: str, present: Iterable[object], new: object, first: str = "") -> str:
+    return f"To allow it: {first}{allow_command(key, present, new)}"
+
+
+def allow_command(key: str, present: Iterable[object], new: object) -> str:
+    """Return the command that adds a value to a list in the user's sandbox settings."""
     values = list(dict.fromkeys(map(str, [*present, new])))
     value = values[0] if len(values) == 1 else json.dumps(values, ensure_ascii=False)
-    return f"To allow it: {first}taskplane config --user sandbox.{key} {shlex.quote(value)}"
+    return f"taskplane config --user sandbox.{key} {shlex.quote(value)}"

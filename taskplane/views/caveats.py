@@ -21,4 +21,5 @@ def caveats_in(summary: str) -> list[str]:
 
 
 def without_caveats(summary: str) -> str:
-    return _CAVEAT.sub("", summary).strip(" \n*_") or summary
+    """The pattern begins after any markup that opens the label, so that is removed too."""
+    return re.sub(f"[*_]*{_CAVEAT.pattern}", "", summary, flags=_CAVEAT.flags).strip() or summary

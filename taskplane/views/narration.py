@@ -94,7 +94,7 @@ def _describe(event: e.Event) -> str | _Minor:
         case e.WorkSummarized():
             return _Minor(f"has a summary: {event.summary}")
         case e.SyncRequested():
-            return f"{event.id} is to bring in {event.ref}"
+            return f"Merging {event.ref} into the orch branch, as {event.id}"
         case e.WorkersSteered():
             text = f"A message for {listed(event.task_ids)}: {event.text}"
             return _Minor(text) if event.by == e.COORDINATOR else text  # It would repeat `QuestionSettled`.
@@ -275,7 +275,7 @@ def _assignment(event: e.TaskAssigned) -> str:
         case "merger":
             return f"has a conflict; the merger starts in lane {event.lane}"
         case "reviewer" | "supervisor":
-            return f"is with the {event.role}, in lane {event.lane}"
+            return f"is with the {event.role} agent, in lane {event.lane}"
     attempt = f", attempt {event.attempt}" if event.attempt > 1 else ""
     where = in_repo(listed(event.repos))
     early = f", on the unchecked work of {listed(event.builds_on)}" if event.builds_on else ""

@@ -60,7 +60,7 @@ def test_the_notepad_of_an_earlier_batch_is_written_and_read_by_its_name(project
     assert project.run("notepad", "summary", "--batch", "earlier", "--json").json["decisions"] == [entry]
     for words in (["notepad"], ["notepad", "summary"], ["notepad", "list"]):
         assert "Use tabs" in project.run(*words, "--batch", "earlier").out
-        assert "Use tabs" not in project.run(*words).out
+        assert "Use tabs" not in project.run(*words, "--batch", "later").out
 
 
 @pytest.mark.parametrize(("flags", "browsers"), [([], 1), (["--no-open"], 0)])

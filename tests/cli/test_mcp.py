@@ -262,7 +262,7 @@ def test_bad_arguments_are_refused_with_a_reason(project, partner):
         return partner.use(tool, refused=True, reason="A test.", **arguments)
 
     assert "not in the range" in refusal("orch_start", target="all", lanes=-1)
-    assert "is no time" in refusal("orch_start", target="all", until="soon")
+    assert "is not a time" in refusal("orch_start", target="all", until="soon")
     assert "no task is named" in refusal("orch_start", target=" ")
     assert "give a `target`" in refusal("orch_add", target="")
     assert "only --pr --per-task" in refusal("orch_integrate", branch="TP-001")

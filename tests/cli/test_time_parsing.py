@@ -31,4 +31,4 @@ def test_any_text_is_refused_or_is_a_later_moment(text):
     try:
         assert next_moment(text, NOW) > NOW
     except typer.BadParameter as error:
-        assert "is no time" in str(error) or "has passed" in str(error)
+        assert "is not a time" in str(error) or "has passed" in str(error)

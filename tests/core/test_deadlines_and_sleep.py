@@ -260,7 +260,7 @@ def test_a_time_means_the_next_such_moment(central_europe, now, typed, meant):
     "typed", ["", "7", "0700", "25:00", "7:60", "13pm", "0am", "soon", "8h", "2030-01-14", "2030-02-30 7am"]
 )
 def test_any_other_time_is_refused(typed):
-    with pytest.raises(typer.BadParameter, match="is no time; write one like 07:00"):
+    with pytest.raises(typer.BadParameter, match="is not a time; write one like 07:00"):
         next_moment(typed, moment("2030-01-10 06:00Z"))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from taskplane.delivery.commit_messages import CommitMessages
 from taskplane.git.repository import Repository
-from taskplane.views.caveats import caveats_in
+from taskplane.views.caveats import caveats_in, without_caveats
 
 pytestmark = pytest.mark.quick
 
@@ -60,3 +60,11 @@ def test_a_summary_is_wrapped_and_cannot_pose_as_a_trailer_or_a_revert(project):
 )
 def test_caveats_are_found_as_models_write_them(summary, found):
     assert caveats_in(summary) == found
+
+
+@pytest.mark.parametrize(
+    ("summary", "rest"),
+    [("Adds __init__", "Adds __init__"), ("_load() is new. **Caveat:** it is slow.", "_load() is new.")],
+)
+def test_a_summary_without_its_caveats_keeps_its_own_markup(summary, rest):
+    assert without_caveats(summary) == rest

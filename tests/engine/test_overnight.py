@@ -156,7 +156,7 @@ def test_until_lets_running_tasks_land_ends_the_waits_and_pauses(project):
     for id in ("TP-2", "TP-3"):
         project.task(id, f"[ $CALL != 1 ] || {{ hold; limit {reset}; }}; work; tick", header=stream)
     project.task("TP-4")
-    assert "is no time; write one like" in project.run("orch", "all", "--until", "7", code=2)
+    assert "is not a time; write one like" in project.run("orch", "all", "--until", "7", code=2)
     morning, typed = in_seconds(3600)
     project.start("TP-1", "TP-2", "TP-3", options=["--until", typed])
     project.release("TP-2", "TP-3")

@@ -14,7 +14,7 @@ def test_a_healthy_batch_needs_nothing(project):
     project.task("TP-1", "hold; work; tick")
     project.commit()
     assert (
-        "Nothing needs mending" in project.run("orch-repair") and not (project.root / ".pi/runtime").exists()
+        "Nothing needs repair" in project.run("orch-repair") and not (project.root / ".pi/runtime").exists()
     )
     project.start("TP-1")
     assert problems(project) == ""

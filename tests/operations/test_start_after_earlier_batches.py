@@ -131,7 +131,7 @@ def test_a_squash_is_noticed_before_the_pull_and_cleaned_after_it(project):
     assert "orch-integrate" not in project.run("report") and not project.json("orch-plan")["buildsOn"]
     project.git("branch", "-D", second)
     assert f"{first} is merged into main" in project.run("orch-integrate", code=2)
-    assert "Nothing needs mending" in project.run("orch-repair")
+    assert "Nothing needs repair" in project.run("orch-repair")
     project.run("clean")
     assert not orch_branches(project)
 
@@ -143,7 +143,7 @@ def test_without_a_journal_a_branch_goes_only_once_the_operators_commit_is_merge
     project.git("switch", "-q", branch)
     commit_file(project, "mine", "")
     project.git("switch", "-q", "main")
-    assert "`taskplane orch-integrate` brings" in project.run("orch-status")
+    assert "`taskplane orch-integrate` merges" in project.run("orch-status")
     project.exec("rm", "-r", ".pi/runtime", ".pi/batch-state.json")
 
     assert f"Kept, as the base branch lacks its work: {branch}" in project.run("clean")

@@ -79,7 +79,9 @@ def test_three_workstreams_run_side_by_side_and_are_audited_first(project):
     )
 
 
-def test_tasks_that_share_a_file_are_one_workstream_and_a_flag_overrules_that(project):
+def test_tasks_that_may_not_overlap_are_one_workstream_and_a_flag_overrules_that(project):
+    project.configure(merge={"verify": ["true"]}, assignment={"strategy": "exclusive"})
+    project.commit()
     project.says("planner", "draft", draft(*(draft_task(key, fileScope=["app.py"]) for key in "abc")))
     project.autopilot(*UNCHECKED)
     assert project.standing()["execution"] == "ralph" and project.state()["maxLanes"] == 1

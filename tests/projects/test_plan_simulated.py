@@ -77,7 +77,7 @@ def test_a_plans_errors_go_back_to_the_planner_and_its_figures_to_the_critic(pro
 
     again = project.heard("planner", "draft", 2)
     assert (
-        "in a circle" in again
+        "in a cycle" in again
         and 'depends on "c"' in again
         and "README.md:9: the file ends at line 2" in again
     )
@@ -122,7 +122,7 @@ def test_review_checks_a_file_and_exits_by_the_verdict(project):
 def test_an_interactive_plan_takes_changes_before_and_after_its_review(project):
     assert "This is the draft" in project.plan("--interactive", code=3)
     assert not project.asked("judge-plan")
-    assert "needs words" in project.run("orch-answer", project.question_id(), "change", code=2)
+    assert "needs a message" in project.run("orch-answer", project.question_id(), "change", code=2)
     project.run("orch-answer", project.question_id(), "change", "Use no files")
     project.run("orch-wait", code=3)
     assert "Use no files" in project.heard("planner", "draft", 2)

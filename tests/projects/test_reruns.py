@@ -41,7 +41,7 @@ def test_plannings_at_one_time_get_ids_of_their_own_and_a_review_is_paid_once(pr
     for _ in range(2):
         project.run("plan", "--review", "README.md", "--detach")
     project.await_holding("critic")
-    assert "The planning of one is not finished" in project.run("orch-status")
+    assert "The planning run for one is not finished" in project.run("orch-status")
 
     project.release("planners", "critic")
     for idea in ("One", "Two", "Three"):

@@ -195,7 +195,7 @@ def test_the_pointer_leads_to_the_config_and_the_agent_files(workspace, path):
         ("{", "taskplane-pointer.json:1: not valid JSON"),
         ({"config_repo": "plans"}, "config_path must be set"),
         ({"config_repo": "plan", "config_path": ".taskplane"}, "did you mean plans?"),
-        ({"config_repo": "plans", "config_path": "absent"}, "which is no folder"),
+        ({"config_repo": "plans", "config_path": "absent"}, "which is not a folder"),
         (
             {"config_repo": "api", "config_path": "../plans/.taskplane"},
             "must be relative and stay inside api",

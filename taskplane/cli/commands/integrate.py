@@ -52,9 +52,10 @@ def orch_integrate(
 ) -> None:
     """Merge a batch's work into your branch, or open a pull request.
 
-    Your branch is fast-forwarded, or with --squash gets one commit for each task. The orch branch is deleted.
+    Your branch gets one commit for each task if `merge.squash` is on, as it is after `init`. Otherwise it is
+    fast-forwarded. The orch branch is deleted.
 
-    If yours has moved, --squash and --merge verify the result first. Your uncommitted changes are kept.
+    If your branch has moved, the result is checked first. Your uncommitted changes are kept.
     """
     if sum([merge, staged, pr]) > 1:
         raise UserError("--merge, --staged and --pr exclude each other", hint="pass one of them")

@@ -101,7 +101,7 @@ def test_a_draft_that_was_closed_is_not_opened_again(project):
     project.run("autopilot", SLUG)
 
     assert [each["state"] for each in gh.requests(project.control)] == ["CLOSED", "OPEN"]
-    assert "Its draft is closed or merged" in project.summary()
+    assert "Its pull request is closed or merged" in project.summary()
 
 
 def test_work_that_qa_rejects_is_not_pushed(project):

@@ -129,9 +129,9 @@ def test_each_fault_of_a_spec_is_named(read):
         ("### `web:packages/ui`", "### web:ui", "(did you mean packages/ui?)"),
         ("### `web:packages/ui`", "### web:../api", "names a folder that is not committed in web"),
         ("### `web:packages/ui`", "### api", "Several children are called api"),
-        ("**Depends on:** `api`", "**Depends on:** apy", "which is no child (did you mean api?)"),
+        ("**Depends on:** `api`", "**Depends on:** apy", "which is not a child (did you mean api?)"),
         ("**Depends on:**", "**Depends:**", 'line 15 has "Depends"'),
-        ("**Build:** `none`", "**Depends on:** web:packages/ui", "in a circle: api, web:packages/ui"),
+        ("**Build:** `none`", "**Depends on:** web:packages/ui", "in a cycle: api, web:packages/ui"),
         ("**Build:** `none`", "**Test:** true", "line 8 repeats Test"),
         ("`make test`", "`make lint` && `make test`", "Test must stand whole between one pair of backticks"),
         ("`make test`", "make test\n- Note: needs docker", 'line 17 has "Note"'),
@@ -301,7 +301,7 @@ def test_answers_read_the_same_however_they_are_typed(tmp_path):
     ("text", "message"),
     [
         ("goal: x\nbranchs:\n  api: x\n", "answers.yaml:2: there is no key branchs (did you mean branches?)"),
-        ("repositories:\n  - api\n  - mobile\n", "answers.yaml:3: mobile is no repository"),
+        ("repositories:\n  - api\n  - mobile\n", "answers.yaml:3: mobile is not a repository"),
         (
             "commands:\n  api:\n    test: true\n",
             "answers.yaml:3: commands.api.test must be text; put it in quotes",

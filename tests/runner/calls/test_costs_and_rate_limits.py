@@ -140,7 +140,7 @@ def test_cancel_wins_over_a_wait(project):
 def test_the_fallback_agent_stands_in(project):
     project.configure(runner=CLAUDE, rateLimit={"fallbackAgent": "scripted", "backoffSeconds": 3600})
     project.task("TP-1", "[ $CALL != 1 ] || { tool Bash command make; limit; }; work; tick")
-    assert "scripted stood in as worker" in project.finish()
+    assert "scripted was used as worker" in project.finish()
     assert "Tool calls made: 1.\nThe last one: Bash make" in project.prompt("TP-1", 2)
 
 
@@ -168,7 +168,7 @@ def test_an_unavailable_model_goes_by_model_fallback(project, fallback, code):
     )
     project.task("TP-1", 'case "$ARGUMENTS" in *"--model gone"*) fail 404 "No such model";; esac; work; tick')
     output = project.finish(code=code)
-    assert ("its own model stood in" in output) == (code == 0) and len(project.calls()) == 2 - code
+    assert ("it fell back to its own model" in output) == (code == 0) and len(project.calls()) == 2 - code
 
 
 def test_watching_waiting_and_a_clean_merge_call_no_model(project):

@@ -73,8 +73,8 @@ def test_ways_to_write_the_target(text: str) -> None:
         ("## Execution Target\nWherever it fits", "2: the Execution Target has no line"),
         ("## Segment DAG\nNone", "2: the Segment DAG lists nothing"),
         ("#### Segment: api\n" + steps("a"), "2: this segment is in no step"),
-        (steps("a @api"), "5: the segment api has no boxes"),
-        (steps("@api"), "4: the segment api has no boxes"),
+        (steps("a @api"), "5: the segment api has no checklist items"),
+        (steps("@api"), "4: the segment api has no checklist items"),
         (steps("a") + "```\n#### Segment: api\n```\n#### Segment-level tests\n- [ ] b", None),
     ],
 )
