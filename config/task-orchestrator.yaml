@@ -60,7 +60,7 @@ budget: # In US dollars. There is no limit unless you set one.
   # task_usd: 10
 
 rate_limit:
-  # fallback_agent: codex # Stands in while an agent is rate-limited.
+  # fallback_agent: codex # Used while an agent is rate-limited.
   backoff_seconds: 30 # Where a limit names no reset time. Each next wait is doubled.
   max_backoff_minutes: 30
 

@@ -70,7 +70,7 @@ def test_autopilot_keeps_to_one_lane_of_this_machine_and_validates_later_on_requ
         project.task(id)
     folders = "".join(f"- `{project.area}/{id}-job`\n" for id in ids)
     project.write(f".pi/projects/{SLUG}/plan.md", f"# Plan\n\n## Task folders\n\n{folders}")
-    amend(project, cluster={"address": "not a cluster address"})
+    amend(project, cluster={"address": "no address"})
     assert "cluster" in project.autopilot(code=2)
 
     project.autopilot("--cluster", "local", "--exec", "ralph", *UNCHECKED)
