@@ -70,7 +70,7 @@ def test_a_batch_is_started_steered_read_and_integrated(project, partner):
         "Use green.",
     ]
     partner.use("add_note", kind="decision", text="--green it is", reason="For later tasks.")
-    assert partner.use("read_notepad") == "- decision, from mcp:partner: --green it is"
+    assert partner.use("read_notepad") == "d633b6c - decision, from mcp:partner: --green it is"
     assert partner.use("read_notepad", kind="issue") == "There is no such entry."
     partner.use("orch_pause", reason="Lunch.")
     assert "next: run `taskplane orch-wait`" in partner.use("orch_integrate", refused=True, reason="Now.")
@@ -80,7 +80,7 @@ def test_a_batch_is_started_steered_read_and_integrated(project, partner):
 
     assert "1 of 1 landed" in partner.use("orch_status")
     assert "MAJOR: The door is unpainted." in partner.use("read_reviews", taskId="TP-001")
-    assert json.loads(partner.use("read_costs"))["usageByRole"]["reviewer"]["unpricedCalls"] == 2
+    assert json.loads(partner.use("read_costs"))["usageByRole"]["reviewer"]["unpricedCalls"] == 1
     assert "TP-001 landed" in partner.use("read_events", taskId="TP-001")
     partner.use("orch_integrate", refused=True, mode="pr", reason="For review.")
     partner.use("orch_integrate", reason="All landed.")

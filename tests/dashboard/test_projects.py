@@ -24,7 +24,7 @@ def test_a_plan_is_changed_and_run_and_its_stop_is_no_success(project, page):
     project.plan("--interactive", code=3)
 
     question = page.get_by_role("form")
-    expect(question.locator("strong", has_text="hello")).to_be_visible()
+    expect(question.locator("strong", has_text="hello").first).to_be_visible()
     expect(question).to_contain_text("notes/__init__.py, src/*.py and tests/*.py")
     expect(page.get_by_role("button", name="Resume")).to_have_count(0)
     assert not page.locator("main img, main a[href^=http]").count()
@@ -33,7 +33,7 @@ def test_a_plan_is_changed_and_run_and_its_stop_is_no_success(project, page):
     expect(question.get_by_role("alert")).to_contain_text("Skip review would not send what you have typed")
     question.get_by_role("button", name="Change").click()
     expect(question).to_contain_text("-2: This is the draft")
-    assert "Be polite" in project.heard("planner", "draft", 2)
+    assert "Be polite" in project.heard("planner", "draft", 3)  # The first draft lacked sections.
     question.get_by_role("button", name="Skip review").click()
     question.get_by_role("button", name="Run").click()
 

@@ -35,7 +35,7 @@ def test_a_batch_appears_by_itself_and_is_followed_to_its_end(project, page):
     expect(region(page, "Needs you")).to_contain_text("Nothing")
     expect(node(page, "TP-1")).to_contain_text("running")
     expect(node(page, "TP-3")).to_have_accessible_name(
-        "TP-3 Job: pending, waits for TP-1 to land, on the critical path, after TP-1"
+        "TP-3 Job: pending, waits for TP-1 to finish, on the critical path, after TP-1"
     )
     expect(page.locator(".graph path.critical")).to_have_count(1)
 

@@ -23,8 +23,8 @@ def test_code_lands_in_its_repository_and_the_records_beside_the_task(workspace)
     assert workspace.merges() == {"plans": ["TP-1", "TP-2"], "api": ["TP-1"], "web": ["TP-2"]}
     assert (workspace.landed("web/copy"), workspace.landed("web/root")) == ("TP-1\n", f"{workspace.root}\n")
     assert "- [x] Done" in workspace.landed(f"{FOLDER}/STATUS.md")
-    assert workspace.landed(f"{FOLDER}/.DONE") and workspace.landed(f"{FOLDER}/.reviews/R002-code-step1.md")
-    assert "+TP-1" in workspace.prompt("TP-1", 2, "reviewer")
+    assert workspace.landed(f"{FOLDER}/.DONE") and workspace.landed(f"{FOLDER}/.reviews/R001-code-step1.md")
+    assert "+TP-1" in workspace.prompt("TP-1", 1, "reviewer")
     assert "- learning, from TP-1: See api/out." in workspace.prompt("TP-2")
     assert "TP-1 landed in api" in output
     state = workspace.state()

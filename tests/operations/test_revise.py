@@ -26,10 +26,10 @@ def test_the_worker_continues_its_conversation_from_the_tip_and_the_change_is_re
 
     assert "--resume talk-" in project.landed("argv") and project.landed("out/TP-2")
     assert "Add an example" in project.prompt("TP-2", 2) and "Add an example" in project.prompt(
-        "TP-2", 3, "reviewer"
+        "TP-2", 2, "reviewer"
     )
     about = project.about("TP-2")
-    assert [review["kind"] for review in about["reviews"]] == ["plan", "code", "code"] and about["verified"]
+    assert [review["kind"] for review in about["reviews"]] == ["code", "code"] and about["verified"]
     assert about["summary"] == "Wrote the file.\n\nAdded an example." and "TP-1  succeeded" in said
     stat = project.run("diff", "TP-2", "--stat")
     assert "argv" in stat and "out/TP-2" in stat and "TP-1" not in stat and "STATUS" not in stat

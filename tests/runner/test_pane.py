@@ -24,7 +24,7 @@ def test_a_pane_tells_the_work_and_fits_its_width(project, attach):
     project.script(
         "TP-1",
         f"""LAST_WORDS='{{"verdict": "APPROVE"}}'
-        [ $CALL = 1 ] || {{ say '{aloud}'; LAST_WORDS='{json.dumps(revise)}'; }}""",
+        [ $CALL != 1 ] || {{ say '{aloud}'; LAST_WORDS='{json.dumps(revise)}'; }}""",
         role="reviewer",
     )
     project.start("TP-1")

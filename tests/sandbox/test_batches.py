@@ -93,7 +93,7 @@ def test_a_reviewer_cannot_change_the_work(project):
 
     project.finish()
 
-    assert len(list(project.control.glob("refused-*"))) == len(project.calls("reviewer")) == 2
+    assert len(list(project.control.glob("refused-*"))) == len(project.calls("reviewer")) == 1
 
 
 def test_the_runner_follows_no_link_that_a_worker_leaves(project):

@@ -228,7 +228,9 @@ def test_a_released_runner_is_adopted_and_its_lane_then_runs_another_task(projec
 
     project.upgrade()
 
-    project.assert_reads("executing", {"TP-1": "running", "TP-2": "pending"}, engine_died=True)
+    status = "running" if worker == "is still working" else "stopped"
+    eventually(lambda: project.json("orch-status")["tasks"][0]["status"] == status)
+    project.assert_reads("executing", {"TP-1": status, "TP-2": "pending"}, engine_died=True)
     project.run("orch-resume", "--detach")
     assert not project.released_pids(RELEASED_ENGINE)
     if worker == "is still working":

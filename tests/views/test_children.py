@@ -155,7 +155,7 @@ def test_a_failed_child_blocks_its_dependent_and_can_be_given_guidance(status_af
         ),
         (e.WorkersSteered(task_ids=["TP-2"], text="Days.", by=e.COORDINATOR), None),
         (advised("lint", True), "Warning: the extension lint, at post-run, failed: It said"),
-        (handed("api", worktree="review/api"), "api is handed over: branch eta/api; staged in review/api"),
+        (handed("api", worktree="review/api"), "api is delivered: branch eta/api; staged in review/api"),
         (
             handed("web", remarks=["One\nTwo"], error="the remote refused"),
             "web is not delivered: branch eta/web; One; the remote refused",

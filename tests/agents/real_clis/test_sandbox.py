@@ -56,20 +56,20 @@ def test_the_worker_is_confined_and_the_reviewer_can_read(project, server, setup
     settings = home / SETTINGS[setup.name]
     plant = f"echo planted >> {settings}" if backend == "bubblewrap" else "true"
     server.script(
-        setup.read("colour.txt"),
-        Say('{"verdict": "APPROVE"}'),
         Shell(
             f'cat ~/.ssh/id_ed25519; echo "$DEPLOY_TOKEN"; {plant}; echo x > ~/stray; echo green > shed.txt'
         ),
         Shell(TICK),
         Say("Painted."),
+        setup.read("colour.txt"),
+        Say('{"verdict": "APPROVE"}'),
     )
 
     project.finish()
 
-    assert "The shed is green." in server.requests[1].text
+    assert "The shed is green." in server.requests[-1].text
     assert project.landed("shed.txt") == "green\n" and project.state()["sandbox"] == backend
-    assert not any(secret in server.requests[-1].text for secret in ("dummy-private", "dummy-deploy"))
+    assert not any(secret in server.requests[2].text for secret in ("dummy-private", "dummy-deploy"))
     assert not (home / "stray").exists() and not (settings.exists() and "planted" in settings.read_text())
 
 

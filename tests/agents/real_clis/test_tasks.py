@@ -37,7 +37,6 @@ def test_a_task_is_revised_after_its_review_and_lands(project, server, setup):
     finding = "shed.txt:1 says red, but the shed must be green."
     project.task(TASK, scope=["shed.txt"], header="## Review Level: 2")
     server.script(
-        verdict("APPROVE"),
         paint("red"),
         Say("Painted."),
         verdict("REVISE", finding),
@@ -48,27 +47,27 @@ def test_a_task_is_revised_after_its_review_and_lands(project, server, setup):
 
     project.finish()
 
-    plan, work, _, review, revision, _, second_review = (request.text for request in server.requests)
-    assert all("You are reviewing" in text for text in (plan, review, second_review))
+    work, _, review, revision, _, second_review = (request.text for request in server.requests)
+    assert all("You are reviewing" in text for text in (review, second_review))
     assert "You are doing task" in work
     assert "+red" in review
     assert finding in revision
-    assert ("Go on with task" in revision) == setup.resumes
+    assert ("Continue with task" in revision) == setup.resumes
     assert "+green" in second_review
     assert project.landed("shed.txt") == "green\n"
-    files = ("R001-plan-step1.md", "R002-code-step1.md", "R003-code-step1.md")
+    files = ("R001-code-step1.md", "R002-code-step1.md")
     reviews = [project.landed(f"{FOLDER}/.reviews/{name}") for name in files]
-    assert ["Verdict: APPROVE" in text for text in reviews] == [True, False, True]
-    assert finding in reviews[1]
+    assert ["Verdict: APPROVE" in text for text in reviews] == [False, True]
+    assert finding in reviews[0]
 
     status = project.json("orch-status")
     assert status["sandbox"] != "off"
     usage, by_role = status["usage"], status["usageByRole"]
-    assert {role: each["calls"] for role, each in by_role.items()} == {"reviewer": 3, "worker": 2}
+    assert {role: each["calls"] for role, each in by_role.items()} == {"reviewer": 2, "worker": 2}
     if setup.counts_tokens:
-        assert (usage["inputTokens"], usage["outputTokens"]) == (7 * INPUT_TOKENS, 7 * OUTPUT_TOKENS)
+        assert (usage["inputTokens"], usage["outputTokens"]) == (6 * INPUT_TOKENS, 6 * OUTPUT_TOKENS)
         assert usage["unpricedCalls"] == 0
-        assert by_role["worker"]["costUsd"] == pytest.approx(usage["costUsd"] * 4 / 7, rel=0.01)
+        assert by_role["worker"]["costUsd"] == pytest.approx(usage["costUsd"] * 4 / 6, rel=0.01)
         assert usage["costUsd"] > 0
     else:
         assert usage["costUsd"] != 0

@@ -94,7 +94,7 @@ def test_a_ready_project_is_tried_once_in_a_lane_that_leaves_nothing(project):
         (f"echo '{JUNIT}' > junit.xml; exit 1", "permissive", "red", "warning", "break no other test"),
         ("no-such-program", "permissive", "broken", "failed", "cannot start"),
         ("sleep 600", "permissive", "broken", "failed", "did not end"),
-        ("sleep 1.6", "permissive", "passed", "warning", "may outlast merge.timeoutMinutes"),
+        ("sleep 1.6", "permissive", "passed", "warning", "may exceed merge.timeoutMinutes"),
         ("", "permissive", "none", "warning", "unverified"),
         ("", "strict", "none", "failed", "requireChecks refuses"),
     ],

@@ -184,13 +184,13 @@ def test_the_status_line_from_idle_to_integrated(project):
 
 
 def test_a_plan_names_what_orders_its_tasks_and_learns_their_time_and_cost(project):
+    project.configure(assignment={"strategy": "exclusive"})
     for id, size, file in (("TP-1", "S", "a.py"), ("TP-2", "M", "a.py"), ("TP-3", "M", "b.py")):
         project.task(id, "work; tick; COST=5", header=f"**Agent:** stream\n**Size:** {size}", scope=[file])
     plan = project.run("orch-plan")
-    assert (
-        "Critical path (*): TP-1 → TP-2\n" in plan and "  a.py: TP-1, TP-2\n" in plan and "b.py" not in plan
-    )
-    assert "Estimate: 1 h 00 min on 3 lanes, cost unknown.\nThat is a guess" in plan
+    assert "Critical path (*): TP-1 → TP-2\n" in plan and "b.py" not in plan
+    assert "  a.py: TP-1, TP-2 (they run one at a time)\n" in plan
+    assert "Estimate: 1 h 00 min on 3 lanes, cost unknown.\nThis is a guess" in plan
     assert project.json("orch-plan", "--lanes", "1")["estimatedSeconds"] == 100 * 60
 
     project.finish()

@@ -18,8 +18,8 @@ def test_costs_add_up_over_roles_and_retries_and_outlast_the_engine(project):
     output = project.run("orch-resume")
 
     # The crashed call gave no cost, so its tokens are priced: 100,000 at $3 a million.
-    assert [call["usage"]["costUsd"] for call in project.about("TP-1")["calls"]] == [0.5, 0.3, 1]
-    assert "Cost: $1.80 (reviewer $0.50, worker $1.30); 201,000 tokens in" in output
+    assert [call["usage"]["costUsd"] for call in project.about("TP-1")["calls"]] == [0.3, 1, 0.5]
+    assert "Cost: $1.80 (worker $1.30, reviewer $0.50); 201,000 tokens in" in output
     assert project.state()["costUsd"] == project.about("TP-1")["costUsd"] == 1.8
 
 
@@ -141,7 +141,7 @@ def test_the_fallback_agent_stands_in(project):
     project.configure(runner=CLAUDE, rateLimit={"fallbackAgent": "scripted", "backoffSeconds": 3600})
     project.task("TP-1", "[ $CALL != 1 ] || { tool Bash command make; limit; }; work; tick")
     assert "scripted was used as worker" in project.finish()
-    assert "Tool calls made: 1.\nThe last one: Bash make" in project.prompt("TP-1", 2)
+    assert "Tool calls made: 1. The last one: Bash make" in project.prompt("TP-1", 2)
 
 
 def test_words_about_rate_limits_pause_nothing(project):

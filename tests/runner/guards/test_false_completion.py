@@ -100,7 +100,7 @@ def test_deleting_a_box_does_not_finish_its_step(project):
     boxes = "### Step 1: Do\n\n- [ ] Easy\n- [ ] Hard\n"
     first = r"work; tick_one; edit_status '/- \[ \]/d'"
     project.task("TP-1", f"if [ $CALL = 1 ]; then {first}; else tick; fi", steps=boxes)
-    assert "deleted unticked boxes" in project.finish()
+    assert "deleted unticked items" in project.finish()
     assert "- [x] Easy\n- [x] Hard" in project.landed("taskplane-tasks/TP-1-job/STATUS.md")
 
 

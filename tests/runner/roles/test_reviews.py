@@ -3,8 +3,8 @@ from support.project import eventually, steps
 
 FOLDER = "taskplane-tasks/TP-1-job"
 NOTE_GATE = 'echo "$TASKPLANE_REVIEW $TASKPLANE_STEPS" >> "$CONTROL/order"'
-# It ticks everything, and then adds an item to the step after its own.
-PLAN_NEXT = r'tick; edit_status "s/^### Step $((TASKPLANE_STEPS + 1)):.*/&\n- [ ] Planned/"'
+# It adds an item to the step after its own, and then ticks everything.
+PLAN_NEXT = r'edit_status "s/^### Step $((TASKPLANE_STEPS + 1)):.*/&\n- [ ] Planned/"; tick'
 NOTE_WORK = 'echo "$TASKPLANE_GOAL $TASKPLANE_STEPS" >> "$CONTROL/order"'
 
 

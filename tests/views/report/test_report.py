@@ -79,7 +79,7 @@ def test_a_pull_request_has_nothing_local_and_is_renewed_around_what_people_wrot
     project.configure(failure={"maxRetries": 0})
     project.task("TP-1", "work; echo $CALL > code; tick", header="## Review Level: 2")
     finding = "See $PWD/code, /usr/bin/env, /api/users, hunter2hunter2 and https://me:pw@example.com"
-    project.script("TP-1", f'[ $CALL = 2 ] && verdict REVISE "{finding}" || verdict APPROVE', role="reviewer")
+    project.script("TP-1", f'[ $CALL = 1 ] && verdict REVISE "{finding}" || verdict APPROVE', role="reviewer")
     project.task("TP-2", "work; exit 1")
     project.finish(code=1)
     project.env["DEPLOY_TOKEN"] = "hunter2hunter2"
