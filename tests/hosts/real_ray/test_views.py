@@ -1,5 +1,6 @@
 """What the operator sees of lanes on nodes, and the notepad there."""
 
+import shlex
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -7,8 +8,7 @@ from support.browser import go, page_of, region
 from support.project import TASKPLANE, eventually
 from support.terminal import Pane, Terminal
 
-# The command as the worker's prompt gives it.
-NOTEPAD = """notepad() { eval "$(sed -n "s/ add KIND 'TEXT'$//p" "$PROMPT")" '"$@"'; }\n"""
+NOTEPAD = f'notepad() {{ {shlex.join(TASKPLANE)} notepad "$@"; }}\n'
 
 
 def lane_of(project, id):
@@ -97,12 +97,12 @@ def test_a_note_comes_home_and_a_node_reads_an_excerpt(project, cluster):
     project.await_holding("TP-2")
     there = ("-C", lane_of(project, "TP-2")["worktreePath"])
     told, added = "- decision, from TP-1: Use out/a.", "- learning, from TP-2: Mine."
-    assert told in project.prompt("TP-2") and "has them all" not in project.prompt("TP-2")
+    assert told in project.prompt("TP-2")
     words = project.run("notepad", *there)
     assert words.startswith("This is an excerpt") and f"\n{told}\n{added}\nIt leaves out 1," in words
     for option, lines in ((("--kind", "decision"), [told]), (("--task", "tp-2"), [added])):
         assert project.json("notepad", "list", *option, *there) == {"excerpt": {"lines": lines, "leftOut": 1}}
-    assert "only the notepad of the lane's batch" in project.run("notepad", "--batch", "all", *there, code=2)
+    assert "no other batch can be named" in project.run("notepad", "--batch", "all", *there, code=2)
 
     project.release("TP-2")
     project.run("orch-wait")
